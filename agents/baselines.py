@@ -7,6 +7,7 @@ from typing import Annotated
 from agents.core.checks import HORIZON, INDEX, NonNegative, Positive
 from agents.core.setting import Setting
 from agents.policy import IndexPolicy, Policy
+from agents.usercode.probe import INDEX_OF_ARRAYS
 from agents.views import Arm, Bandit
 
 
@@ -51,6 +52,8 @@ class Greedy(IndexPolicy):
     Guarantee: none. One unlucky start can lock it on a worse arm, so its regret is linear.
     Source: MIT 18.657 (Fall 2015), "Stochastic bandits", section 3.3.
     """
+
+    _holds = (INDEX_OF_ARRAYS,)
 
     def index(self, arm: Arm) -> float:
         return arm.mean

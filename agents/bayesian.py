@@ -8,8 +8,10 @@ from typing import Annotated, Any
 import numpy as np
 
 from agents.core.checks import POSITIVE, Each, Finite, NonNegative, Number, is_sequence, per_arm
+from agents.core.primitives import greater
 from agents.core.setting import Setting
 from agents.policy import IndexPolicy, Policy
+from agents.usercode.probe import INDEX_OF_ARRAYS
 from agents.views import Arm
 
 
@@ -79,11 +81,15 @@ class BetaThompson(IndexPolicy):
 
     @property
     def _alphas(self) -> Any:
-        return self.alpha if isinstance(self.alpha, tuple | list) else (self.alpha,)
+        return self.alpha if isinstance(self.alpha, (tuple, list)) else (self.alpha,)
 
     @property
     def _betas(self) -> Any:
-        return self.beta if isinstance(self.beta, tuple | list) else (self.beta,)
+        return self.beta if isinstance(self.beta, (tuple, list)) else (self.beta,)
+
+    @property
+    def _holds(self) -> tuple[str, ...]:  # type: ignore[override]
+        return (INDEX_OF_ARRAYS,) if len(self._alphas) == len(self._betas) == 1 else ()
 
     def prepare(self, setting: Setting) -> Policy:
         for name in ("alpha", "beta"):
@@ -91,9 +97,10 @@ class BetaThompson(IndexPolicy):
         return self
 
     def index(self, arm: Arm) -> float:
-        alpha = self._alphas[min(arm.number, len(self._alphas) - 1)]
-        beta = self._betas[min(arm.number, len(self._betas) - 1)]
-        return arm.beta_draw(alpha + arm.sum, beta + max(0.0, arm.pulls - arm.sum))
+        alphas, betas = self._alphas, self._betas
+        number = arm.number if len(alphas) + len(betas) > 2 else 0
+        alpha, beta = alphas[min(number, len(alphas) - 1)], betas[min(number, len(betas) - 1)]
+        return arm.beta_draw(alpha + arm.sum, beta + greater(0.0, arm.pulls - arm.sum))
 
 
 def _quantile_series(low: float, high: float) -> tuple[float, ...]:

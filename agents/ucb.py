@@ -11,7 +11,7 @@ import numpy as np
 from agents.core.checks import Flag, NonNegative
 from agents.core.setting import Setting
 from agents.policy import IndexPolicy, Policy
-from agents.usercode.probe import SAVED_WORK
+from agents.usercode.probe import INDEX_OF_ARRAYS, SAVED_WORK
 from agents.views import Arm, Bandit
 
 
@@ -26,6 +26,7 @@ class UCB(IndexPolicy):
     """
 
     a: NonNegative = 8.0
+    _holds = (INDEX_OF_ARRAYS,)
 
     def index(self, arm: Arm) -> float:
         return arm.mean + np.sqrt(self.a * arm.variance * np.log(arm.total_pulls + 1) / arm.pulls)
@@ -44,6 +45,7 @@ class LaiUCB(IndexPolicy):
 
     a: NonNegative = 1.0
     estimate_variance: Flag = False
+    _holds = (INDEX_OF_ARRAYS,)
 
     @property
     def initial_rounds(self) -> int:

@@ -7,7 +7,7 @@ import numpy as np
 
 from agents.core import noise, statistics
 from agents.core.draws import Draws
-from agents.core.variates import beta_variate
+from agents.core.variates import beta_variate, beta_variates
 
 
 class DecisionError(ValueError):
@@ -220,6 +220,15 @@ class Arm(NamedTuple):
     def beta_draw(self, a: float, b: float) -> float:
         """A Beta(a, b) draw, new for each arm and decision."""
         return beta_variate(_bits(self, self.number), a, b, self.first_try)
+
+
+class Arms(Arm):
+    """All the arms at once, for those of our indices that NumPy can take of arrays."""
+
+    __slots__ = ()
+
+    def beta_draw(self, a: Any, b: Any) -> Any:
+        return beta_variates(_bits(self, self.number), a, b)
 
 
 class Bandit(NamedTuple):

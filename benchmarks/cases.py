@@ -7,7 +7,7 @@ import gymnasium as gym
 import numpy as np
 
 import gym_bandits as gb
-from agents import UCB
+from agents import UCB, BetaThompson, Thompson
 
 
 def gaussian(means, horizon, **options):
@@ -43,6 +43,18 @@ def playing(policy, env, steps):
         for _ in range(steps):
             arm = agent.select()
             agent.update(arm, env.step(arm)[1])
+
+    return play
+
+
+def deciding(policy, steps=1000):
+    """That loop on ten arms, with no env."""
+    rewards = np.random.default_rng(0).integers(2, size=steps).astype(float).tolist()
+
+    def play():
+        agent = policy.start(arms=10, horizon=steps, seed=0)
+        for reward in rewards:
+            agent.update(agent.select(), reward)
 
     return play
 
@@ -88,7 +100,9 @@ def cases():
         "a wrapped env, 100 pulls": ours("UCB", gym.Wrapper(gaussian([0, 1], 100)), 64),
         "another library's agent": ours(Alternating(), two, 32),
         "a network": ours(network, two, 2048),
-        "an Agent's steps": playing(UCB(), ten, 1000),
+        "an Agent's steps, UCB": deciding(UCB()),
+        "an Agent's steps, BetaThompson": deciding(BetaThompson()),
+        "an Agent's steps, Thompson": deciding(Thompson()),
         "a VectorAgent's steps": playing(UCB(), gym.make_vec("gym_bandits/TenArmed-v0", 1024), 500),
         "steps of an env that switches": stepping(
             gym.make(switching), actions[:8].ravel().tolist()

@@ -37,13 +37,14 @@ class Number:
     allow_infinity: bool = False
 
     def __call__(self, name: str, value: Any) -> Any:
-        if isinstance(value, np.ndarray | np.generic) and value.ndim == 0:
-            value = value.item()
-        if isinstance(value, bool) or not isinstance(value, numbers.Real):
-            raise TypeError(f"{name} must be {self}, got {shown(value)}")
+        if type(value) is not float and type(value) is not int:
+            if isinstance(value, np.ndarray | np.generic) and value.ndim == 0:
+                value = value.item()
+            if isinstance(value, bool) or not isinstance(value, numbers.Real):
+                raise TypeError(f"{name} must be {self}, got {shown(value)}")
         if not self._allows(value):
             raise ValueError(f"{name} must be {self}, got {shown(value)}")
-        return int(value) if self.whole else float(value)  # type: ignore[call-overload]
+        return int(value) if self.whole else float(value)
 
     def _allows(self, value: Any) -> bool:
         if not self.low <= value <= self.high or (self.exclude_low and value == self.low):

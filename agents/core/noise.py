@@ -32,7 +32,7 @@ def wrapped(value: Any) -> Any:
 
 def word(key: Any, position: Any) -> Any:
     """The 64 random bits at `position` in the stream that `key` seeds."""
-    z = wrapped(key + wrapped((unsigned(position) + unsigned(1)) * _GOLDEN_GAMMA))
+    z = wrapped(key + wrapped(unsigned(position) * _GOLDEN_GAMMA + _GOLDEN_GAMMA))
     z = wrapped((z ^ (z >> 30)) * 0xBF58476D1CE4E5B9)
     z = wrapped((z ^ (z >> 27)) * 0x94D049BB133111EB)
     return z ^ (z >> 31)
@@ -51,7 +51,7 @@ def uniform(bits: Any) -> Any:
 def normal(bits: Any) -> Any:
     """Standard normal, by Box–Muller: 40 bits for the radius and 24 for the angle."""
     radius = np.sqrt(-2.0 * log_of_fraction((as_float(bits >> 24) + 0.5) * 2.0**-40))
-    angle = (as_float(bits & unsigned(2**24 - 1)) - (2.0**23 - 0.5)) * (np.pi * 2.0**-24)
+    angle = (as_float(bits & (2**24 - 1)) - (2.0**23 - 0.5)) * (np.pi * 2.0**-24)
     return radius * sine_of_acute(angle)
 
 

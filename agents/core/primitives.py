@@ -1,6 +1,7 @@
 """Small operations that the compiler replaces with its own. Here is what they mean."""
 
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,8 @@ each_arm = range  # likewise, over one run's arms. Its function gets no bounds c
 
 def select(condition: Any, if_true: Any, if_false: Any) -> Any:
     """Compiled, this is a vector blend, where an `if` might become a branch."""
+    if type(condition) is np.ndarray:
+        return np.where(condition, if_true, if_false)
     return if_true if condition else if_false
 
 
@@ -28,6 +31,10 @@ def add_in_any_order(left: float, right: float) -> float:
 def lesser(left: Any, right: Any) -> Any:
     """Of two arrays, or of two numbers, for which Python's own is quicker than NumPy's."""
     return np.minimum(left, right) if type(right) is np.ndarray else min(left, right)
+
+
+def greater(left: Any, right: Any) -> Any:
+    return np.maximum(left, right) if type(right) is np.ndarray else max(left, right)
 
 
 def anywhere(condition: Any) -> Any:
@@ -74,3 +81,12 @@ def read_only(array: np.ndarray) -> Any:
 def listed(array: np.ndarray) -> Any:
     """Python reads a list sooner. Compiled, this is `read_only`, so what takes it compiles once."""
     return array.tolist()
+
+
+def cells(record: Any) -> Any:
+    """A record, to read and write one number at a time. In Python each is then a plain number."""
+    try:
+        return record._cells
+    except AttributeError:  # a memoryview gives one in under half the time that an array takes
+        record._cells = SimpleNamespace(**{name: each.data for name, each in vars(record).items()})
+        return record._cells

@@ -1,4 +1,4 @@
-"""Exact samplers that need rejection. Each turns 64 bits into one draw, for scalars only.
+"""Exact samplers that need rejection. Each turns 64 bits into one draw.
 
 With `first_try`, a sampler raises in place of a second try. With no loop left in it, it can be
 vectorised, and the caller repeats the few draws that failed. It raises only after all its work:
@@ -8,33 +8,36 @@ LLVM takes code behind a branch to be cheap for scalars, and so would not vector
 import math
 from typing import Any
 
+import numpy as np
+
 from agents.core.noise import log_of_fraction, normal, uniform, word
-from agents.core.primitives import select
+from agents.core.primitives import greater, lesser, select
 
 
-def _gamma_proposal(bits: Any, d: float, position: int, first_try: bool) -> float:
+def _gamma_proposal(bits: Any, d: Any, position: int, first_try: bool) -> Any:
     """One try of Marsaglia and Tsang (2000), with their names; 0 if it is rejected."""
-    x, u = float(normal(word(bits, position))), uniform(word(bits, position + 1))
-    t = x / math.sqrt(9 * d)
+    x, u = normal(word(bits, position)), uniform(word(bits, position + 1))
+    t = x / np.sqrt(9 * d)
     v = (1 + t) * (1 + t) * (1 + t)
     # By the series of log(1 + t), this implies the full test, and misses few of its acceptances.
-    accepted = (1 - u) * min(1.0, 1 + t) > 0.75 * d * (t * t) * (t * t)
+    accepted = (1 - u) * lesser(1.0, 1 + t) > 0.75 * d * (t * t) * (t * t)
     if not first_try:  # noqa: SIM102 (apart, the constant removes the branch)
         if not accepted and v > 0:
             accepted = log_of_fraction(u) < x * x / 2 + d * (1 - v + log_of_fraction(v))
     return select(accepted, d * v, 0.0)
 
 
-def _gamma_parts(bits: Any, shape: float, first_try: bool) -> tuple[float, float]:
+def _gamma_parts(bits: Any, shape: Any, first_try: bool) -> tuple[Any, float]:
     """A gamma draw as g·exp(boost), so that the draw of a tiny shape does not underflow."""
     if first_try:  # g is then 0 if the try failed, as it does for any shape that is refused below
-        return select(shape >= 1, _gamma_proposal(bits, max(shape, 1.0) - 1 / 3, 1, True), 0.0), 0.0
+        d = greater(1.0, shape) - 1 / 3
+        return select(shape >= 1, _gamma_proposal(bits, d, 1, True), 0.0), 0.0
     if not 0 <= shape < math.inf:
         raise ValueError("the shapes of a gamma or beta draw must be finite, and at least 0")
     d = (shape + 1 if shape < 1 else shape) - 1 / 3
     draw, position = 0.0, 1
     while draw <= 0:
-        draw, position = _gamma_proposal(bits, d, position, False), position + 2
+        draw, position = float(_gamma_proposal(bits, d, position, False)), position + 2
     if shape >= 1:
         return draw, 0.0
     return draw, math.log(uniform(word(bits, 0))) / shape if shape > 0 else -math.inf
@@ -55,6 +58,15 @@ def beta_variate(bits: Any, a: float, b: float, first_try: bool = False) -> floa
     if first_boost != 0 or second_boost != 0:
         second *= math.exp(min(second_boost - first_boost, 650.0))
     return first / (first + second)
+
+
+def beta_variates(bits: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """The same draws, for arrays: NumPy makes every first try."""
+    (first, second), _ = _gamma_parts(word(bits, np.array([[0], [1]])), np.array([a, b]), True)
+    draws = first / (first + second)
+    for at in (first * second <= 0).nonzero()[0]:
+        draws[at] = beta_variate(int(bits[at]), a[at], b[at])
+    return draws
 
 
 def binomial_variate(bits: Any, trials: float, p: float) -> float:

@@ -10,6 +10,7 @@ import numpy as np
 from agents.core import checks
 from agents.core.files import PathLike
 from agents.core.noise import POLICY_STREAM, run_key
+from agents.core.primitives import cells
 from agents.core.setting import Setting
 from agents.runtime import logged_steps, old_pickles, saved_agents
 from agents.runtime.agent_state import AgentState, Totals, copy_of, set_statistics
@@ -188,12 +189,12 @@ class Agent:
         if pulls is not None:
             logged_steps.check_sizes(prepared, pulls := checks.POSITIVE("pulls", pulls), size)
             size = pulls
-        seen = [reward]
+        seen = reward
         if prepared.flags.sees_all:
             if rewards is None:
                 raise logged_steps.missing_rewards(self.policy)
             every = checks.per_arm("rewards", list(rewards), setting.arms, checks.FINITE)
-            seen = [value / setting.dt for value in every]
+            seen = np.array(every) / setting.dt
         logged_steps.check_rewards(prepared, seen, size)
         self._put_context(context)
         if awaited:  # any selection that is outstanding is then made afresh
@@ -333,13 +334,13 @@ class Agent:
         return decide_among(self._prepared, run, self._number, offered)
 
     def _pulls_left(self) -> float:
-        left = self.setting.horizon - self._run.lanes.elapsed[0]
+        left = self.setting.horizon - cells(self._run.lanes).elapsed[0]
         if left <= 0:
             raise ValueError(
                 f"the agent has used its horizon of {self.setting.horizon:g} pulls; "
                 "call start() again for a new run"
             )
-        return float(left)
+        return left
 
 
 def _scratch_copy(run: AgentState) -> AgentState:

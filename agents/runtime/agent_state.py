@@ -185,9 +185,24 @@ def aligned_zeros(shape: tuple[int, ...], dtype: Any = FLOAT) -> np.ndarray:
     return buffer[start : start + size].view(dtype).reshape(shape)
 
 
-def _fields(held: Any, view: Callable[[np.ndarray], np.ndarray]) -> SimpleNamespace:
-    """A view of each field of some records, under the name that compiled code uses."""
-    return SimpleNamespace(**{name: view(held[name]) for name in held.dtype.names})
+class PlainRecord:
+    """The fields of some records, each an array, under the names that compiled code uses."""
+
+    __slots__ = "__dict__", "_cells"
+
+    def __init__(self, fields: dict[str, np.ndarray]) -> None:
+        vars(self).update(fields)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return PlainRecord, (vars(self),)
+
+
+def mapped(record: Any, change: Callable[[np.ndarray], np.ndarray]) -> Any:
+    return PlainRecord({name: change(values) for name, values in vars(record).items()})
+
+
+def _fields(held: Any, view: Callable[[np.ndarray], np.ndarray]) -> PlainRecord:
+    return PlainRecord({name: view(held[name]) for name in held.dtype.names})
 
 
 def _viewed(agent: AgentState, view: Callable[[np.ndarray], np.ndarray]) -> AgentState:
@@ -211,13 +226,9 @@ def across_tiles(tiles: AgentState, count: int) -> AgentState:
 
 def copy_of(run: AgentState) -> AgentState:
     """A plain run that shares nothing that changes."""
-
-    def fields(group: SimpleNamespace) -> SimpleNamespace:
-        return SimpleNamespace(**{name: array.copy() for name, array in vars(group).items()})
-
     return run._replace(
         settings=SimpleNamespace(**vars(run.settings)),
-        **{name: fields(getattr(run, name)) for name in RECORDS},
+        **{name: mapped(getattr(run, name), np.ndarray.copy) for name in RECORDS},
         **{name: getattr(run, name).copy() for name in ARRAYS},
     )
 
@@ -228,7 +239,7 @@ def changing_arrays(run: AgentState) -> dict[str, np.ndarray]:
     for name, part, copied in zip(run._fields, run, copy_of(run), strict=True):
         if isinstance(part, np.ndarray) and part is not copied:
             arrays[name] = part
-        elif isinstance(part, SimpleNamespace) and name != "settings":
+        elif isinstance(part, PlainRecord):
             arrays |= {f"{name}.{k}": v for k, v in vars(part).items() if k != "spare"}
     return arrays
 

@@ -1,7 +1,7 @@
 """A decision among only some of the arms."""
 
 import copy
-from types import SimpleNamespace
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from agents.core import checks
 from agents.core.noise import word
 from agents.runtime import deciding
-from agents.runtime.agent_state import AgentState, copy_of
+from agents.runtime.agent_state import AgentState, copy_of, mapped
 from agents.runtime.logged_steps import Decisions, decide_ahead, leave_pending, put_context
 from agents.runtime.long_arrays import driven
 from agents.runtime.prepared_policy import PreparedPolicy
@@ -55,8 +55,8 @@ def restricted(prepared: PreparedPolicy, run: AgentState, offered: np.ndarray) -
             f"{prepared.policy!r} weighs each reward by the chance that it gave that arm among "
             f"all, so it cannot take available={offered.tolist()}"
         )
-    arms = SimpleNamespace(**{name: values[offered] for name, values in vars(run.arms).items()})
-    lanes = SimpleNamespace(**{name: values.copy() for name, values in vars(run.lanes).items()})
+    arms = mapped(run.arms, itemgetter(offered))
+    lanes = mapped(run.lanes, np.ndarray.copy)
     settings, floors = (
         copy.copy(run.settings),
         run.floors[offered] if len(run.floors) else run.floors,
@@ -76,7 +76,7 @@ def restricted(prepared: PreparedPolicy, run: AgentState, offered: np.ndarray) -
     if prepared.flags.has_model:
         part = _by_arm(prepared, run)[offered]
         own |= {"context": part.reshape(-1, 1)} if prepared.flags.one_model else {"models": part}
-        own["shown"] = SimpleNamespace(**{k: v[offered] for k, v in vars(run.shown).items()})
+        own["shown"] = mapped(run.shown, itemgetter(offered))
     return run._replace(settings=settings, lanes=lanes, arms=arms, floors=floors, **own)
 
 

@@ -1,12 +1,10 @@
 """Each arm's chance of being chosen next, from many copies of a run that differ in their draws."""
 
-from types import SimpleNamespace
-
 import numpy as np
 
 from agents.core.noise import word
 from agents.runtime import available_arms, deciding
-from agents.runtime.agent_state import AgentState, copy_of, floats_in
+from agents.runtime.agent_state import AgentState, copy_of, floats_in, mapped
 from agents.runtime.prepared_policy import PreparedPolicy
 
 _SAMPLES = 2**16  # a chance is then within 0.01 by five standard errors
@@ -38,7 +36,7 @@ def _sampled(prepared: PreparedPolicy, run: AgentState, number: int) -> np.ndarr
     run = run._replace(memory=run.memory[: prepared.own_memory])  # a decision reads no more
     run = run._replace(late_features=run.late_features[:0])
     if not prepared.flags.has_history:
-        run = run._replace(log=SimpleNamespace(**{k: v[:0] for k, v in vars(run.log).items()}))
+        run = run._replace(log=mapped(run.log, lambda values: values[:0]))
     at_once = 2 ** int(np.log2(np.clip(2**22 / (15 * arms + floats_in(run)), 1, _SAMPLES)))
     batch, counts = RunBatch(prepared, at_once, like=run), np.zeros(arms)
     batch.numbers[:] = number

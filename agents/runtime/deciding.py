@@ -9,12 +9,21 @@ from collections.abc import Callable
 from typing import Any
 
 from agents.core.noise import arm_word, uniform, unsigned
-from agents.core.primitives import attempt, each_lane, listed, read_only, select, writable
+from agents.core.primitives import (
+    attempt,
+    cells,
+    each_lane,
+    each_place,
+    listed,
+    read_only,
+    select,
+    writable,
+)
 from agents.core.statistics import sample_variance
 from agents.runtime.agent_state import AgentState
 from agents.runtime.regression import projecting
 from agents.runtime.step_flags import StepFlags, history_reader, pasts_reader, state_access
-from agents.views import Arm, Bandit, CheckedBandit, fair_argmax
+from agents.views import Arm, Arms, Bandit, CheckedBandit, fair_argmax
 
 Stage = Callable[[AgentState, int], bool]
 Unpack = Callable[[Any, Any, int], Any]
@@ -39,7 +48,7 @@ def decide(ask: Stage, agent: AgentState, width: int) -> bool:
 
 def force_rounds(agent: AgentState, width: int) -> int:
     """While any arm has too few known rounds, force the least tried. Returns the lanes forced."""
-    settings, lanes, arms = agent.settings, agent.lanes, agent.arms
+    settings, lanes, arms = agent.settings, cells(agent.lanes), cells(agent.arms)
     needed, per_pull = settings.initial_rounds, 1 / settings.batch_size
     distinct = 1 if settings.forced_alike else width
     for lane in range(distinct):
@@ -84,79 +93,75 @@ def no_model(agent: AgentState, width: int) -> None:
     return None
 
 
-def _shown_statistics(flags: StepFlags) -> tuple[Any, Callable[[AgentState], Any]]:
-    """What to do before the policy is asked, and where its means, pulls and sums then are."""
-    if flags.has_model:
-        return projecting(flags), lambda agent: (
-            agent.shown.means,
-            agent.shown.pulls,
-            agent.shown.sums,
-        )
-    return no_model, lambda agent: (agent.arms.means, agent.arms.pulls, agent.arms.sums)
-
-
 def scoring(flags: StepFlags, unpack: Unpack) -> Stage:
     """The stage that fills `arms.scores` with an index policy's value of every arm."""
     read_state, history = state_access(flags.state).read, history_reader(flags)
     estimates, finds_leader = flags.estimates_variance, flags.finds_leader
     same_clock, same_total, first_try = flags.same_clock, flags.same_total, flags.first_try
-    fades, pasts = flags.fades, pasts_reader(flags)
-
-    has_model, one_model = flags.has_model, flags.one_model
-    project, statistics = _shown_statistics(flags)
+    fades, pasts, has_state = flags.fades, pasts_reader(flags), flags.state is not None
+    has_model, one_model, has_history = flags.has_model, flags.one_model, flags.has_history
+    project, at_once = projecting(flags) if has_model else no_model, flags.arms_at_once
+    each_arm_or_all, kind = (each_place, Arms) if at_once else (range, Arm)
 
     def view(agent: AgentState, arm: int, lane: int, shared: Any, once: bool) -> Arm:
-        arms, lanes, (means, counts, sums) = agent.arms, agent.lanes, statistics(agent)
-        number, variance, total, elapsed, horizon, reward_range, all_arms = shared
-        spread, batches = float(arms.spread[arm, lane]), float(arms.batches[arm, lane])
-        freedom = float(arms.freedom[arm, lane]) if fades else -1.0
-        total = total if same_total else float(lanes.total[lane])
-        pulls, end = float(counts[arm, lane]), math.inf
+        lanes, arms, shown, number, variance, total, elapsed, horizon, span, all_arms = shared
+        at = arm, lane
+        spread, batches = arms.spread[at], arms.batches[at]
+        freedom = arms.freedom[at] if fades else -1.0
+        total = total if same_total else lanes.total[lane]
+        pulls, end = shown.pulls[at], math.inf
         if has_model:  # whose pulls may be worth more than were made, and have no spread
-            variance, total = float(agent.shown.variances[arm, lane]), max(total, pulls, 1.0)
+            variance, total = shown.variances[at], max(total, pulls, 1.0)
             horizon, end = max(horizon, total), horizon
             spread, batches, freedom = math.nan, math.nan, 1.0
-        return Arm(
+        return kind(
             number,
-            float(means[arm, lane]),
+            shown.means[at],
             pulls,
-            float(sums[arm, lane]),
+            shown.sums[at],
             sample_variance(spread, freedom if fades else batches - 1) if estimates else variance,
             total,
             horizon,
             all_arms,
-            float(lanes.leader_mean[lane]),
-            reward_range,
+            lanes.leader_mean[lane],
+            span,
             batches,
             spread,
-            unsigned(lanes.keys[lane]),
-            float(arms.pending[arm, lane]),
-            read_state(agent.states, arm, lane),
-            history(agent, lane),
-            elapsed if same_clock else float(lanes.elapsed[lane]),
+            lanes.keys[lane],
+            arms.pending[at],
+            read_state(agent.states, arm, lane) if has_state else None,
+            history(agent, lane) if has_history else None,
+            elapsed if same_clock else lanes.elapsed[lane],
             once,
             freedom,
             all_arms - len(agent.variances),
-            pasts(agent, lane),
+            pasts(agent, lane) if has_history else None,
             arm,
             end,
             one_model,
-            float(agent.shown.normals[arm, lane]) if one_model else 0.0,
+            shown.normals[at] if one_model else 0.0,
         )
 
     def score(agent: AgentState, width: int) -> bool:
         policy, settings = unpack(agent.rule, agent.rule, 0), agent.settings
-        lanes, scores = agent.lanes, agent.arms.scores
+        lanes, arms = cells(agent.lanes), agent.arms if at_once else cells(agent.arms)
+        shown = cells(agent.shown) if has_model else arms
         project(agent, width)
         if finds_leader:
-            _find_leader(agent, statistics(agent)[0], width)
-        for arm in range(len(agent.variances)):
+            _find_leader(agent, shown.means, width)
+        numbers = agent.numbers if at_once else listed(agent.numbers)
+        variances = agent.variances if at_once else listed(agent.variances)
+        total, elapsed, scores = lanes.total[0], lanes.elapsed[0], arms.scores
+        for arm in each_arm_or_all(len(variances)):
             # Read here, so that whatever depends on these alone is computed once for all lanes.
             shared = (
-                int(agent.numbers[arm]),
-                float(agent.variances[arm]),
-                float(lanes.total[0]),
-                float(lanes.elapsed[0]),
+                lanes,
+                arms,
+                shown,
+                numbers[arm],
+                variances[arm],
+                total,
+                elapsed,
                 settings.horizon,
                 settings.reward_range,
                 settings.all_arms,
@@ -176,7 +181,7 @@ def scoring(flags: StepFlags, unpack: Unpack) -> Stage:
 
 
 def _find_leader(agent: AgentState, means: Any, width: int) -> None:
-    leader = agent.lanes.leader_mean
+    leader = cells(agent.lanes).leader_mean
     for lane in each_lane(width):
         leader[lane] = means[0, lane]
     for arm in range(1, len(agent.variances)):
@@ -186,7 +191,7 @@ def _find_leader(agent: AgentState, means: Any, width: int) -> None:
 
 def pick_best(agent: AgentState, width: int) -> bool:
     """Choose the arm with the highest score, in passes of two arms, and settle ties fairly."""
-    lanes, scores, arms = agent.lanes, agent.arms.scores, len(agent.variances)
+    lanes, scores, arms = cells(agent.lanes), agent.arms.scores, len(agent.variances)
     unclear = alone = int(width == 1)  # the passes pay only as vector code
     for arm in range(1, 0 if alone else arms, 2):
         other, unclear = min(arm + 1, arms - 1), 0
@@ -205,7 +210,7 @@ def pick_best(agent: AgentState, width: int) -> bool:
     for lane in range(width if unclear else 0):
         if alone or lanes.tied[lane]:
             column = listed(scores[:, lane])
-            best = fair_argmax(column, unsigned(lanes.keys[lane]), lanes.elapsed[lane])
+            best = fair_argmax(column, lanes.keys[lane], lanes.elapsed[lane])
             lanes.choice[lane] = max(best, 0)
             if best < 0 and not (lanes.forced[lane] or lanes.inactive[lane]):
                 lanes.failed[lane] = 1
@@ -236,42 +241,42 @@ def choosing(flags: StepFlags, unpack: Unpack, recommends: bool = False) -> Stag
     """The stage that takes a general policy's decisions, or its last word on the best arm."""
     columns, history = state_access(flags.state).columns, history_reader(flags)
     method, pasts = _recommendation if recommends else _choice, pasts_reader(flags)
-    has_model, (project, statistics) = flags.has_model, _shown_statistics(flags)
-    shares_memory = flags.shares_memory
+    has_model, shares_memory = flags.has_model, flags.shares_memory
+    project = projecting(flags) if has_model else no_model
 
     def choose(agent: AgentState, width: int) -> bool:
-        policy, lanes, arms = unpack(agent.rule, agent.rule, 0), agent.lanes, agent.arms
+        policy, lanes, arms = unpack(agent.rule, agent.rule, 0), cells(agent.lanes), agent.arms
         count, horizon = len(agent.variances), agent.settings.horizon
         memory = agent.memory[: agent.settings.own_memory]
-        (means, pulls, sums), failures = statistics(agent), 0
+        shown, failures = agent.shown if has_model else arms, 0
         project(agent, width)
         for lane in range(width):
             if lanes.forced[lane] | lanes.inactive[lane]:
                 continue
-            per_pull = float(lanes.reward[lane] / max(lanes.pulls[lane], 1e-300))
-            total = float(lanes.total[lane])
+            per_pull = lanes.reward[lane] / max(lanes.pulls[lane], 1e-300)
+            total = lanes.total[lane]
             for arm in range(count if has_model else 0):
-                total = max(total, float(pulls[arm, lane]), 1.0)
+                total = max(total, float(shown.pulls[arm, lane]), 1.0)
             bandit = CheckedBandit(
-                read_only(means[:, lane]),
-                read_only(pulls[:, lane]),
-                read_only(sums[:, lane]),
-                read_only(agent.shown.variances[:, lane] if has_model else agent.variances),
+                read_only(shown.means[:, lane]),
+                read_only(shown.pulls[:, lane]),
+                read_only(shown.sums[:, lane]),
+                read_only(shown.variances[:, lane] if has_model else agent.variances),
                 writable(memory.reshape(-1)[: len(memory)] if shares_memory else memory[:, lane]),
                 total,
                 max(horizon, total) if has_model else horizon,
                 count,
-                int(lanes.choice[lane]),
+                lanes.choice[lane],
                 per_pull if lanes.known[lane] == lanes.elapsed[lane] else math.nan,
-                unsigned(lanes.keys[lane]),
+                lanes.keys[lane],
                 read_only(arms.pending[:, lane]),
                 columns(agent.states, lane),
                 history(agent, lane),
-                float(lanes.outside_chance[lane]),
-                float(lanes.elapsed[lane]),
+                lanes.outside_chance[lane],
+                lanes.elapsed[lane],
                 pasts(agent, lane),
                 horizon if has_model else math.inf,
-                float(lanes.total[lane]) if has_model else -1.0,
+                lanes.total[lane] if has_model else -1.0,
             )
             answer = attempt(method, policy, bandit)
             if 0 <= answer < count and answer == int(answer):

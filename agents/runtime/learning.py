@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from agents.core.noise import unsigned
-from agents.core.primitives import attempt, each_lane, select, writable
+from agents.core.primitives import attempt, cells, each_lane, select, writable
 from agents.core.setting import known_pulls
 from agents.core.statistics import added_to_faded
 from agents.runtime.agent_state import AgentState
@@ -25,7 +25,7 @@ def observing(flags: StepFlags, unpack_rule: Unpack, unpack_forgetting: Unpack) 
     hold_back = holding_back(flags) if flags.has_model and late else no_model
 
     def observe(agent: AgentState, width: int) -> bool:
-        lanes = agent.lanes
+        lanes = cells(agent.lanes)
         for lane in each_lane(width):
             lanes.elapsed[lane] += lanes.pulls[lane]
             if not logs:
@@ -145,11 +145,12 @@ def _counting(flags: StepFlags, unpack: Unpack) -> Callable[[AgentState, int], N
     add = adding(flags.two_arms and not sees_all, keeps_spread and not fades_spread)
 
     def count(agent: AgentState, width: int) -> None:
-        lanes, arms = agent.lanes, agent.arms
+        lanes, arms = cells(agent.lanes), cells(agent.arms)
         forgetting = unpack(agent.forgetting, agent.forgetting, 0)
         delivered_arm, delivered_pulls, delivered_reward = delivered(lanes)
-        memory, weights = agent.memory[agent.settings.own_memory :], lanes.weight
+        weights = lanes.weight
         if forgets:
+            memory = agent.memory[agent.settings.own_memory :]
             for lane in range(width):
                 if delivered_pulls[lane] > 0:
                     statistics = ForgettableStatistics(agent, lane, keeps_spread, memory[:, lane])
@@ -173,8 +174,8 @@ def _counting(flags: StepFlags, unpack: Unpack) -> Callable[[AgentState, int], N
             for lane in each_lane(width):
                 arm, size = column if sees_all else delivered_arm[lane], delivered_pulls[lane]
                 reward = arms.rewards[column, lane] if sees_all else delivered_reward[lane]
-                weight = float(weights[lane]) if forgets else 1.0
-                add(arms, int(arm), lane, float(size), float(reward), weight)
+                weight = weights[lane] if forgets else 1.0
+                add(arms, arm, lane, size, reward, weight)
                 if sees_all:
                     lanes.total[lane] = max(lanes.total[lane] * (column > 0), arms.pulls[arm, lane])
                 else:

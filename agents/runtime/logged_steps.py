@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from agents.core.primitives import each_between, each_lane
+from agents.core.primitives import anywhere, cells, each_between, each_lane
 from agents.runtime.agent_state import AgentState
 from agents.runtime.deciding import Stage
 
@@ -39,7 +39,7 @@ def put_context(agent: AgentState, contexts: np.ndarray, row: int) -> None:
 
 def feed(decide: Any, ask: Stage, observe: Stage, agent: AgentState, width: int) -> bool:
     """Learn from `lanes.given_arm`, `.given_pulls` and `.given_reward`, whoever chose that arm."""
-    lanes, settings = agent.lanes, agent.settings
+    lanes, settings = cells(agent.lanes), agent.settings
     if settings.own_memory > 0 and not settings.by_index:  # memory advances once a step, always
         undecided = 0
         for lane in range(width):
@@ -59,9 +59,9 @@ def feed(decide: Any, ask: Stage, observe: Stage, agent: AgentState, width: int)
 
 def feed_one(decide: Any, ask: Stage, observe: Stage, agent: AgentState, step: Any) -> bool:
     """The same for the first lane alone, whose step may be one that is pending."""
-    lanes, (selected, arm, size, reward) = agent.lanes, step
+    lanes, (selected, arm, size, reward) = cells(agent.lanes), step
     awaited = min(size, awaited_pulls(agent, selected, arm))
-    agent.arms.pending[arm, 0] -= awaited
+    cells(agent.arms).pending[arm, 0] -= awaited
     lanes.elapsed[0] -= awaited  # which counted the pull when it was selected
     latest = lanes.choice[0], lanes.pulls[0], lanes.reward[0]
     lanes.selected[0], lanes.given_arm[0] = arm if awaited > 0 else selected, arm
@@ -74,7 +74,7 @@ def feed_one(decide: Any, ask: Stage, observe: Stage, agent: AgentState, step: A
 
 def awaited_pulls(agent: AgentState, selected: int, arm: int) -> float:
     """The first lane's pulls of this arm that a reward for it may be for, in place of a new one."""
-    return 0.0 if agent.settings.late or arm == selected else float(agent.arms.pending[arm, 0])
+    return 0.0 if agent.settings.late or arm == selected else cells(agent.arms).pending[arm, 0]
 
 
 def feed_log(decide: Any, ask: Stage, observe: Stage, agent: AgentState, log: LoggedSteps) -> bool:
@@ -135,17 +135,17 @@ def check_rewards(prepared: Any, rewards: Any, sizes: Any) -> None:
     )
     if kind == "any":
         return
-    allowed = f"from {low:g} to {high:g} a pull (pass reward_bounds= to start() for another range)"
+    allowed = "from {:g} to {:g} a pull (pass reward_bounds= to start() for another range)"
     slack = 1e-9 * (abs(low) + abs(high))  # a batch's sum is rounded
     if kind == "nonnegative":
         allowed, low, high, slack = "of at least 0", 0, math.inf, 0
-    rewards = np.asarray(rewards)
     wrong = (rewards / sizes < low - slack) | (rewards / sizes > high + slack)
     if kind == "binary":
-        wrong |= rewards != np.round(rewards)
+        wrong |= rewards % 1 != 0
         allowed = "of 0 or 1"
-    if wrong.any():
-        raise ValueError(f"{prepared.policy!r} needs a reward {allowed}, got {rewards[wrong][0]:g}")
+    if anywhere(wrong):
+        allowed, first = allowed.format(low, high), np.extract(wrong, rewards)[0]
+        raise ValueError(f"{prepared.policy!r} needs a reward {allowed}, got {first:g}")
 
 
 def check_sizes(prepared: Any, sizes: Any, usual: Any) -> None:

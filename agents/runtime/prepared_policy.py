@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from agents.core import checks
+from agents.core.primitives import cells
 from agents.core.setting import OPEN_HORIZON, Setting
 from agents.core.spelling import Spelled
 from agents.runtime import agent_state as layout
@@ -19,7 +20,7 @@ from agents.runtime.step_flags import StepFlags, as_given, field_kinds
 from agents.usercode.fingerprint import changed_parts, data_of
 from agents.usercode.members import Members
 from agents.usercode.plain_calls import PlainPolicy
-from agents.usercode.probe import PLAN_OF_EACH_PULL, Reads
+from agents.usercode.probe import PLAN_OF_EACH_PULL, Reads, for_one_run
 from agents.views import DecisionError
 
 MAX_RUN_FLOATS = 10**7  # of memory, states, history and rewards in flight, for one run
@@ -97,9 +98,7 @@ class PreparedPolicy:
             history_size(rule, setting),
         )
         self.memory_size = self.own_memory + (_memory_size(wrapper, setting) if wrapper else 0)
-        window = (
-            history_size(wrapper, setting) if wrapper else 0
-        )  # its steps, and the one that leaves
+        window = history_size(wrapper, setting) if wrapper else 0  # with the step that leaves
         self._history_in_view = min(self.history_size, window - 1) if window else self.history_size
         self._known_steps = max(self.history_size, window)
         slots = self._known_steps + setting.steps_in_flight
@@ -121,14 +120,13 @@ class PreparedPolicy:
             forgets=wrapper is not None,
             fades=wrapper is not None and wrapper._fades,
             keeps_past=keeps_past,
-            finds_leader=not self.members.all_ours or "leader_mean" in self.members.attributes,
             has_model=model is not None,
             one_model=len(shape) == 2,
             logistic=model is not None and model._logistic,
             pools_variance=model is not None and model.estimate_variance,
         )
         self.plain = PlainPolicy(rule)
-        self.ask = self.asking(self.flags, as_given)
+        self.ask = self.asking(for_one_run(self.flags, self.members, setting.arms), as_given)
         self._observe = learning.observing(self.flags, as_given, as_given)
         self._stages = deciding.decide, self.ask, self._observe
 
@@ -300,7 +298,7 @@ class PreparedPolicy:
     def decide(self, run: AgentState, number: int) -> int:
         """The arm for the run with this number, in plain Python."""
         self.perform(number, deciding.decide, self.ask, run, 1)
-        return int(run.lanes.choice[0])
+        return cells(run.lanes).choice[0]
 
     def observe(self, run: AgentState, number: int) -> None:
         self.perform(number, self._observe, run, 1)
@@ -316,10 +314,10 @@ class PreparedPolicy:
         """Call `learn` alone, on the step that was last delivered."""
         self.perform(number, learning.updating(self.flags, as_given), run, 1)
 
+    @np.errstate(all="ignore")
     def perform(self, number: int, stage: Callable[..., bool], *given: Any) -> None:
         try:
-            with np.errstate(all="ignore"):
-                stage(*given)
+            stage(*given)
         except DecisionError as error:
             message = f"{self.policy!r}.{error}. This was in run {number}"
             raise ValueError(message).with_traceback(error.__traceback__) from None

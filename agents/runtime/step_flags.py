@@ -39,9 +39,8 @@ class StepFlags(NamedTuple):
     shares_memory: bool = False  # the lanes take turns with one row, which stays in the cache
     same_clock: bool = False  # all lanes are at the same step, so lane 0 speaks for them
     same_total: bool = False  # and have the same total, so log(total) leaves the inner loop
-    first_try: bool = (
-        False  # draws that need rejection are tried once in all lanes, and then redone
-    )
+    first_try: bool = False  # draws by rejection are tried once in all lanes, and then redone
+    arms_at_once: bool = False  # in plain Python, one `Arm` has arrays for fields
 
 
 def as_given(parameters: Any, headers: Any, column: int) -> Any:
@@ -114,7 +113,7 @@ def pasts_reader(flags: StepFlags) -> Callable[[AgentState, int], Any]:
 
 
 def _read_any(array: Any, arm: int, lane: int) -> float:
-    return float(array[unsigned(arm), lane])
+    return array[unsigned(arm), lane]
 
 
 def _write_any(array: Any, arm: int, lane: int, value: float) -> None:

@@ -11,7 +11,7 @@ from agents.core.checks import shown
 from agents.core.primitives import writable
 from agents.runtime.step_flags import field_kinds
 from agents.usercode.members import Members
-from agents.views import Arm, Bandit, DecisionError, Step
+from agents.views import Arm, Arms, Bandit, DecisionError, Step
 
 _REAL: Any = (numbers.Real, np.bool_)
 
@@ -33,6 +33,9 @@ class PlainCalls:
         except ZeroDivisionError:
             if before is not None:
                 memory[:] = before
+        return self._call_forgivingly(method, *arguments)
+
+    def _call_forgivingly(self, method: str, *arguments: Any) -> Any:
         if method not in self._forgiving:
             from agents.usercode.zero_division import forgiving_copy
 
@@ -69,10 +72,18 @@ def _answer(value: Any) -> str:
 
 
 class PlainPolicy(PlainCalls):
-    def index(self, arm: Arm) -> float:
-        value = self.call("index", arm)
+    def index(self, arm: Arm) -> Any:
+        try:  # as `call` does, in a third of the time
+            value = self.owner.index(arm)
+        except ZeroDivisionError:
+            value = self._call_forgivingly("index", arm)
         if isinstance(value, float) and value == value:  # NumPy's too; the checks below are slow
             return float(value)
+        if isinstance(arm, Arms):
+            if not math.isnan(sum(value.tolist())):
+                return value
+            fields = np.broadcast(*(np.array(each, object) for each in arm))
+            return np.array([self.index(Arm(*one)) for one in fields])  # which names the arm
         value = value.item() if isinstance(value, np.ndarray) and value.ndim == 0 else value
         value = float(value) if isinstance(value, _REAL) else value
         if type(value) is not float or math.isnan(value):

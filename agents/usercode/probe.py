@@ -15,14 +15,16 @@ from agents.usercode.members import Members
 from agents.usercode.plain_calls import PlainPolicy
 from agents.usercode.tracing import STAND_INS, Tracer
 from agents.usercode.zero_division import forgiving_copy
-from agents.views import Arm, Bandit, Step
+from agents.views import Arm, Arms, Bandit, Step
 
 # What a policy can declare that it `_holds`.
 PLAN_OF_EACH_PULL = "a plan in which every reward is known at once, and remembered"
 SCRATCH_MEMORY = "memory that it writes anew for each decision"
+INDEX_OF_ARRAYS = "an index that NumPy can take of all arms at once"
 SAVED_WORK = "memory that saves it work, and changes no decision"
 
 _MOST_DECISIONS, _MOST_CALLS = 160, 4000
+_FEWEST_FOR_ARRAYS = 6  # arms; with fewer, a loop in Python is as quick
 _OF_REWARDS = {"mean", "means", "sum", "sums", "leader_mean", "spread", "last_reward", "history"}
 
 
@@ -36,6 +38,18 @@ def narrowed(flags: StepFlags, members: Members) -> StepFlags:
         finds_leader="leader_mean" in named,
         shares_memory=members.all_ours and SCRATCH_MEMORY in members.owner._holds,
         first_try="beta_draw" in named or bool("draws" in named and named & {"gamma", "beta"}),
+    )
+
+
+def for_one_run(flags: StepFlags, members: Members, arms: int) -> StepFlags:
+    """The flags for asking in plain Python, where a user's code may read anything."""
+    of_arrays = members.all_ours and INDEX_OF_ARRAYS in members.owner._holds
+    of_arrays &= arms >= _FEWEST_FOR_ARRAYS
+    return flags._replace(
+        same_clock=True,
+        same_total=True,
+        finds_leader=not members.all_ours or "leader_mean" in members.attributes,
+        arms_at_once=of_arrays and not (flags.has_model or flags.estimates_variance),
     )
 
 
@@ -236,14 +250,13 @@ def _spy(rule: Any, watch: Callable[[Any, str], Any]) -> PlainPolicy:
     def argmax(view: Any, values: Any) -> int:  # settling a tie does not make a policy randomised
         return Bandit(*view).argmax(values)
 
-    watched_arm = type("Arm", (Arm,), {"__getattribute__": lambda *read: watch(*read)})
-    watched_bandit = type(
-        "Bandit", (Bandit,), {"__getattribute__": lambda *read: watch(*read), "argmax": argmax}
-    )
+    watching = {"__getattribute__": lambda *read: watch(*read)}
+    watched_arms = {kind: type("Arm", (kind,), watching) for kind in (Arm, Arms)}
+    watched_bandit = type("Bandit", (Bandit,), {**watching, "argmax": argmax})
 
     class Spy(PlainPolicy):
         def index(self, arm: Arm) -> float:
-            return super().index(watched_arm(*arm))
+            return super().index(watched_arms[type(arm)](*arm))
 
         def choose(self, bandit: Bandit) -> int:
             return super().choose(watched_bandit(*bandit))

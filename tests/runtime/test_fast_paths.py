@@ -14,9 +14,12 @@ import agents
 import gym_bandits as gb
 from agents.core import noise
 from agents.core.primitives import each_lane
-from agents.core.variates import gamma_variate
+from agents.core.variates import beta_variate, beta_variates, gamma_variate
 from agents.runtime.compiled import kernels
 from agents.runtime.compiled.cache import kernel
+from agents.usercode import probe
+from agents.usercode.plain_calls import PlainPolicy
+from agents.views import Arm, Arms
 from tests.helpers import make, same_in_every_engine
 
 
@@ -42,6 +45,81 @@ def test_a_gamma_draws_quick_test_accepts_only_what_the_full_one_does(shape):
             assert math.isclose(gamma_variate(bits, shape, first_try=True), expected)
             first_try += 1
     assert first_try > 0.9 * 5000
+
+
+def test_beta_draws_of_arrays_are_those_of_numbers():
+    bits = noise.word(0, np.arange(3000))
+    a, b = 10 ** np.random.default_rng(0).uniform(-2, 4, (2, 3000))
+    singly = list(map(beta_variate, bits.tolist(), a.tolist(), b.tolist()))
+    with np.errstate(invalid="ignore"):
+        np.testing.assert_allclose(beta_variates(bits, a, b), singly, 1e-12)
+
+
+def scores_and_choices(policy, **setting):
+    """Of a run with withdrawn arms and, if the policy can wait, pending pulls."""
+    agent, generator = policy.start(arms=8, seed=1, **setting), np.random.default_rng(0)
+    seen = []
+    for step in range(120):
+        if step == 60 and not setting:
+            seen += agent.select(5).tolist()
+        arm = agent.select(available=[1, 2, 5, 7] if step % 7 == 6 else None)
+        seen += [arm, *agent._run.arms.scores[:, 0]]
+        rewards = 1.0 * (generator.random(8) < np.linspace(0.2, 0.8, 8))
+        agent.update(arm, rewards[arm], rewards=rewards)
+    return seen
+
+
+def noting(index, kinds):
+    return lambda policy, arm: kinds.append(type(arm)) or index(policy, arm)
+
+
+OF_ARRAYS = [
+    kind()
+    for kind in vars(agents).values()
+    if isinstance(kind, type) and issubclass(kind, agents.IndexPolicy)
+    if probe.INDEX_OF_ARRAYS in kind()._holds
+]
+
+
+@pytest.mark.parametrize("setting", [{}, {"delay": 3, "variances": range(8), "horizon": 200}])
+@pytest.mark.parametrize(
+    "policy",
+    [
+        *OF_ARRAYS,
+        agents.BetaThompson(0.3, 20),
+        agents.SlidingWindow(agents.UCB(), 30),
+        agents.MinimumShare(agents.Discounted(agents.BetaThompson(), 0.9)),
+    ],
+    ids=repr,
+)
+def test_an_index_of_all_arms_at_once_is_that_of_each(policy, setting, monkeypatch):
+    shown = []
+    monkeypatch.setattr(PlainPolicy, "index", noting(PlainPolicy.index, shown))
+    at_once = scores_and_choices(policy, **setting)
+    assert set(shown) == {Arms}
+    monkeypatch.setattr(probe, "_FEWEST_FOR_ARRAYS", math.inf)
+    np.testing.assert_allclose(at_once, scores_and_choices(policy, **setting), 1e-12)
+    assert shown[-1] is Arm
+
+
+def test_a_subclass_is_shown_one_arm_at_a_time_in_pythons_own_numbers():
+    kinds = set()
+
+    class Mine(agents.UCB):
+        def index(self, arm):
+            kinds.update(map(type, arm))
+            return super().index(arm)
+
+    assert scores_and_choices(Mine()) == scores_and_choices(agents.UCB())
+    assert kinds == {int, float, bool, type(None)}
+
+
+def test_a_nan_among_all_arms_names_its_own():
+    agent = agents.Greedy().start(arms=8)
+    agent.update(range(8), np.ones(8))
+    agent._run.arms.means[5] = np.nan
+    with pytest.raises(ValueError, match=r"index returned NaN for arm 5 \(pulls=1,"):
+        agent.select()
 
 
 def test_exp3s_running_weights_are_the_softmax_even_when_they_would_underflow():

@@ -125,8 +125,10 @@ REPLACEMENTS: dict[Callable[..., Any], Any] = {
     primitives.attempt: intrinsics.attempt,
     primitives.read_only: intrinsics.read_only,
     primitives.listed: intrinsics.read_only,
+    primitives.cells: intrinsics.unchanged,
     primitives.writable: intrinsics.unchanged,
     primitives.anywhere: intrinsics.unchanged,
     primitives.lesser: intrinsics.BUILTINS["min"],
+    primitives.greater: intrinsics.BUILTINS["max"],
     primitives.add_in_any_order: intrinsics.add_in_any_order,
 }
