@@ -13,7 +13,7 @@ import gym_bandits
 from agents.core.spelling import spell
 from gym_bandits.cli.env_options import EnvOptions
 from gym_bandits.cli.options import ON_AN_ENV, Running, Showing, Spellings, policies_and_env
-from gym_bandits.cli.parsing import app, given, number, taking
+from gym_bandits.cli.parsing import app, flag, given, number, option, taking
 from gym_bandits.envs import ENVS, NAMESPACE
 from gym_bandits.problems.any_arm import DISTRIBUTIONS
 from gym_bandits.problems.changes import CHANGES
@@ -26,17 +26,14 @@ _DETECTORS = {each.__name__: each for each in (agents.CUSUM, agents.GLR)}
 def compare(
     context: Context,
     spellings: Spellings,
-    target_stderr: Annotated[
-        float | None,
-        number(help="In place of --runs: add runs until standard errors are this small."),
-    ] = None,
-    max_runs: Annotated[int | None, number(help="The most runs to spend on that target.")] = None,
+    target_stderr: float | None = number(
+        "In place of --runs: add runs until standard errors are this small."
+    ),
+    max_runs: int | None = number("The most runs to spend on that target."),
     checkpoint: Annotated[
         Path | None, Option(help="Keep progress in this file, and resume from it.")
     ] = None,
-    bounds: Annotated[
-        bool, Option("--bounds", help="Add the regret bounds that apply to --plot.")
-    ] = False,
+    bounds: bool = flag("--bounds", "Add the regret bounds that apply to --plot."),
 ) -> None:
     """Compare agents on the same runs of one bandit."""
     showing = Showing.of(context)
@@ -106,12 +103,8 @@ def list_everything() -> None:
 def reproduce(
     context: Context,
     out: Annotated[Path, Option(help="The folder for the figures.")] = Path("out"),
-    source: Annotated[
-        str | None, Option(help="Another source: sutton-barto, besson, linear or rl2.")
-    ] = None,
-    learned: Annotated[
-        bool, Option("--learned", help="With rl2, also train agents, for about half an hour.")
-    ] = False,
+    source: str | None = option("Another source: sutton-barto, besson, linear or rl2."),
+    learned: bool = flag("--learned", "With rl2, also train agents, for about half an hour."),
 ) -> None:
     """Recompute the figures and claims of Garbar's paper and the MIT notes, or of a --source."""
     from gym_bandits.studies import reproduce

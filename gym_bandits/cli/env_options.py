@@ -11,13 +11,14 @@ from typer import Option
 
 from agents.core.checks import suggestion
 from agents.core.spelling import parse_list
-from gym_bandits.cli.parsing import OptionGroup, given, number, numbers
+from gym_bandits.cli.parsing import OptionGroup, flag, given, number, numbers, option
 from gym_bandits.data import from_data
 from gym_bandits.envs import ENVS, NAMESPACE
 from gym_bandits.envs.outside import from_env
 from gym_bandits.problems.any_arm import DISTRIBUTIONS
 from gym_bandits.problems.families import OWN_ARGUMENTS
 
+_NOT_FROM_DATA = ("dimension", "env", "means", "variances", "arms", "drifts", "dt", "prior")
 _FROM_ENV = ("horizon", "variances", "reward_bounds", "continuing", "context")
 
 
@@ -25,52 +26,30 @@ _FROM_ENV = ("horizon", "variances", "reward_bounds", "continuing", "context")
 class _EnvArguments:
     """Each field reaches the env under its own name, if it was given."""
 
-    env: Annotated[
-        str | None,
-        Option(help="An env from `gym-bandits list`, or module:Id. By default the rest imply it."),
-    ] = None
-    means: Annotated[str | None, Option(help="Gaussian arms' means, such as 0,0.18.")] = None
-    variances: Annotated[
-        str | None, Option(help="The arms' variances: one for all, or one for each.")
-    ] = None
-    arms: Annotated[
-        str | None, Option(help='Such as "Bernoulli(0.3), Uniform(0, 1)"; for Linear, a count.')
-    ] = None
-    drifts: Annotated[str | None, Option(help="The diffusion's drifts, such as 0,3.6.")] = None
-    dt: Annotated[float | None, number(help="The diffusion's time step.")] = None
-    prior: Annotated[
-        str | None, Option(help='Draw new means for each run, such as "NormalPrior(5)".')
-    ] = None
-    horizon: Annotated[int | None, number("--horizon", "--items", help="Pulls in a run.")] = None
-    batch_size: Annotated[int | None, number(help="Pulls that each decision sends to one arm.")] = (
-        None
+    env: str | None = option(
+        "An env from `gym-bandits list`, or module:Id. By default the rest imply it."
     )
-    assumed_variances: Annotated[
-        str | None, Option(help="Variances for policies to assume, in place of the arms' own.")
-    ] = None
-    feedback: Annotated[
-        str | None, Option(help="bandit, or full to reveal every arm's reward.")
-    ] = None
-    change: Annotated[
-        str | None,
-        Option(help='How the means move, such as "Switches({100: [1, 0]})" or "RandomWalk(0.01)".'),
-    ] = None
-    update_every: Annotated[
-        int | None, number(help="Rewards become known only after every so many pulls.")
-    ] = None
-    delay: Annotated[int | None, number(help="Each reward becomes known this many pulls late.")] = (
-        None
+    means: str | None = option("Gaussian arms' means, such as 0,0.18.")
+    variances: str | None = option("The arms' variances: one for all, or one for each.")
+    arms: str | None = option('Such as "Bernoulli(0.3), Uniform(0, 1)"; for Linear, a count.')
+    drifts: str | None = option("The diffusion's drifts, such as 0,3.6.")
+    dt: float | None = number("The diffusion's time step.")
+    prior: str | None = option('Draw new means for each run, such as "NormalPrior(5)".')
+    horizon: int | None = number("Pulls in a run.", "--horizon", "--items")
+    batch_size: int | None = number("Pulls that each decision sends to one arm.")
+    assumed_variances: str | None = option(
+        "Variances for policies to assume, in place of the arms' own."
     )
-    reward_bounds: Annotated[
-        str | None, Option(help="The range of rewards for policies to assume, such as 0,1.")
-    ] = None
-    dimension: Annotated[int | None, number(help="For Linear, each arm's features.")] = None
-    continuing: Annotated[
-        bool | None, Option("--continuing", help="For module:Id, play on through its resets.")
-    ] = None
-    context: Annotated[
-        bool | None, Option("--context", help="For module:Id, its observation is the context.")
-    ] = None
+    feedback: str | None = option("bandit, or full to reveal every arm's reward.")
+    change: str | None = option(
+        'How the means move, such as "Switches({100: [1, 0]})" or "RandomWalk(0.01)".'
+    )
+    update_every: int | None = number("Rewards become known only after every so many pulls.")
+    delay: int | None = number("Each reward becomes known this many pulls late.")
+    reward_bounds: str | None = option("The range of rewards for policies to assume, such as 0,1.")
+    dimension: int | None = number("For Linear, each arm's features.")
+    continuing: bool = flag("--continuing", "For module:Id, play on through its resets.")
+    context: bool = flag("--context", "For module:Id, its observation is the context.")
 
 
 @dataclass
@@ -80,48 +59,26 @@ class DataOptions(OptionGroup):
     data: Annotated[
         Path | None, Option(help="A CSV, .xlsx or .jsonl file of each arm's rewards or totals.")
     ] = None
-    arm_column: Annotated[str | None, Option(help="The column of arms; by default arm.")] = None
-    reward_column: Annotated[
-        str | None, Option(help="The column of rewards; by default reward.")
-    ] = None
-    trials_column: Annotated[
-        str | None, Option(help="The column of trials; by default trials.")
-    ] = None
-    successes_column: Annotated[
-        str | None, Option(help="The column of successes; by default successes.")
-    ] = None
-    count_column: Annotated[
-        str | None, Option(help="The column that says how many observations a row stands for.")
-    ] = None
-    wide: Annotated[bool | None, Option("--wide", help="The data has a column per arm.")] = None
-    arm_sheets: Annotated[
-        bool | None, Option("--arm-sheets", help="The workbook has a sheet per arm.")
-    ] = None
-    success: Annotated[
-        str | None, Option(help="The rewards are labels, and this one is 1, such as Click.")
-    ] = None
-    time_column: Annotated[
-        str | None, Option(help="The column that says when each row was assigned.")
-    ] = None
-    period: Annotated[
-        str | None, Option(help="Cut timestamps by hour, day or week; by default day.")
-    ] = None
-    maturity: Annotated[
-        int | None, number(help="Periods until an outcome is final. Younger rows are pending.")
-    ] = None
-    blank: Annotated[str | None, Option(help="zero, if a blank reward means none.")] = None
-    cumulative: Annotated[
-        bool | None, Option("--cumulative", help="The totals are running totals.")
-    ] = None
-    skip_missing: Annotated[
-        bool | None, Option("--skip-missing", help="Leave out rows with a blank or NA.")
-    ] = None
-    separator: Annotated[
-        str | None, Option(help="The file's separator, if not , ; | or a tab.")
-    ] = None
-    decimal: Annotated[str | None, Option(help="The file's decimal mark, if a comma.")] = None
-    thousands: Annotated[str | None, Option(help="The file's mark between thousands.")] = None
-    encoding: Annotated[str | None, Option(help="The file's encoding, if not UTF-8.")] = None
+    arm_column: str | None = option("The column of arms; by default arm.")
+    reward_column: str | None = option("The column of rewards; by default reward.")
+    trials_column: str | None = option("The column of trials; by default trials.")
+    successes_column: str | None = option("The column of successes; by default successes.")
+    count_column: str | None = option(
+        "The column that says how many observations a row stands for."
+    )
+    wide: bool = flag("--wide", "The data has a column per arm.")
+    arm_sheets: bool = flag("--arm-sheets", "The workbook has a sheet per arm.")
+    success: str | None = option("The rewards are labels, and this one is 1, such as Click.")
+    time_column: str | None = option("The column that says when each row was assigned.")
+    period: str | None = option("Cut timestamps by hour, day or week; by default day.")
+    maturity: int | None = number("Periods until an outcome is final. Younger rows are pending.")
+    blank: str | None = option("zero, if a blank reward means none.")
+    cumulative: bool = flag("--cumulative", "The totals are running totals.")
+    skip_missing: bool = flag("--skip-missing", "Leave out rows with a blank or NA.")
+    separator: str | None = option("The file's separator, if not , ; | or a tab.")
+    decimal: str | None = option("The file's decimal mark, if a comma.")
+    thousands: str | None = option("The file's mark between thousands.")
+    encoding: str | None = option("The file's encoding, if not UTF-8.")
 
     def reading(self) -> dict[str, Any]:
         """What was given on how to read the file."""
@@ -149,10 +106,7 @@ class EnvOptions(DataOptions, _EnvArguments):
             return _outside_env(options.pop("env"), options)
         _refuse(options, "without --env module:Id", "continuing", "context")
         if self.data is not None:
-            _refuse(options, "with --data", "dimension")
-            _refuse(
-                options, "with --data", "env", "means", "variances", "arms", "drifts", "dt", "prior"
-            )
+            _refuse(options, "with --data", *_NOT_FROM_DATA)
             return from_data(options.pop("data"), **options)
         _refuse(options, "without --data", *self.reading())
         implied = "SubGaussian" if "arms" in options else "Gaussian"
@@ -165,7 +119,7 @@ class EnvOptions(DataOptions, _EnvArguments):
         elif self.arms is not None:
             options["arms"] = parse_list(self.arms, DISTRIBUTIONS, "arm")
         own = set(OWN_ARGUMENTS[family]) - ({"means", "arms"} if "prior" in presets else set())
-        others = {option for each in OWN_ARGUMENTS.values() for option in each} - own
+        others = {argument for each in OWN_ARGUMENTS.values() for argument in each} - own
         _refuse(options, f"with {name}", *sorted(others))
         return gymnasium.make(f"{NAMESPACE}/{name}", **options)
 

@@ -1,33 +1,23 @@
 """The commands that design an experiment: power and identify."""
 
-from typing import Annotated, Any
+from typing import Any
 
-from typer import Context, Option
+from typer import Context
 
-from gym_bandits.cli.options import (
-    ON_AN_ENV,
-    Spellings,
-    policies_and_env,
-    show_study,
-)
-from gym_bandits.cli.parsing import app, given, number
+from gym_bandits.cli.options import ON_AN_ENV, Spellings, policies_and_env, show_study
+from gym_bandits.cli.parsing import app, given, number, option
 
 
 @app.command(cls=ON_AN_ENV)
 def power(
     context: Context,
     spellings: Spellings,
-    alpha: Annotated[float, number(help="The one-sided type I error to aim for.")] = 0.05,
-    control: Annotated[
-        str | None, Option(help="The control arm's name or number; by default 0.")
-    ] = None,
-    target_power: Annotated[
-        float | None,
-        number(help="Find the smallest trial with this power, at a true type I error of --alpha."),
-    ] = None,
-    max_horizon: Annotated[
-        int | None, number(help="The largest trial to try for that target.")
-    ] = None,
+    alpha: float = number("The one-sided type I error to aim for.", default=0.05),
+    control: str | None = option("The control arm's name or number; by default 0."),
+    target_power: float | None = number(
+        "Find the smallest trial with this power, at a true type I error of --alpha."
+    ),
+    max_horizon: int | None = number("The largest trial to try for that target."),
 ) -> None:
     """Measure the type I error and power of a trial in which an agent assigns the arms."""
     policies, env = policies_and_env(context, spellings)
@@ -42,16 +32,12 @@ def power(
 def identify(
     context: Context,
     spellings: Spellings,
-    delta: Annotated[
-        float | None,
-        number(
-            help="Stop once the chance of naming a wrong arm is this small. "
-            "By default, play to the horizon."
-        ),
-    ] = None,
-    threshold: Annotated[
-        str, Option(help="The stopping rule: proved, or heuristic, which stops sooner.")
-    ] = "proved",
+    delta: float | None = number(
+        "Stop once the chance of naming a wrong arm is this small. By default, play to the horizon."
+    ),
+    threshold: str = option(
+        "The stopping rule: proved, or heuristic, which stops sooner.", default="proved"
+    ),
 ) -> None:
     """Measure how soon, and how surely, each agent finds the best arm."""
     show_study(context, *policies_and_env(context, spellings), delta, threshold)

@@ -12,7 +12,7 @@ import gym_bandits
 from agents.core import checks, spelling
 from gym_bandits.cli.env_options import EnvOptions
 from gym_bandits.cli.options import ON_AN_ENV, Running, Showing, Spellings, policies_and_env
-from gym_bandits.cli.parsing import app, given
+from gym_bandits.cli.parsing import app, flag, given, option
 
 _EXAMPLES = '"a=1,2,4" or "means=[0,0.1],[0,0.5]"'
 _IMPLIED_ENVS = {"arms": "Bandit", "drifts": "Diffusion", "dt": "Diffusion"}
@@ -30,12 +30,10 @@ def grid(
             'each axis. A dict names the values: "means={0.1: [0,0.1], 0.5: [0,0.5]}".',
         ),
     ],
-    heatmap: Annotated[bool, Option("--heatmap", help="Plot a heat map, not lines.")] = False,
-    x: Annotated[str | None, Option("--x", help="The --over name for the plot's x-axis.")] = None,
-    y: Annotated[
-        str | None, Option("--y", help="The --over name for the heat map's y-axis.")
-    ] = None,
-    measure: Annotated[str | None, Option(help="What to plot: regret or reward.")] = None,
+    heatmap: bool = flag("--heatmap", "Plot a heat map, not lines."),
+    x: str | None = option("The --over name for the plot's x-axis.", "--x"),
+    y: str | None = option("The --over name for the heat map's y-axis.", "--y"),
+    measure: str | None = option("What to plot: regret or reward."),
 ) -> None:
     """Measure agents at every combination of some env arguments and parameters."""
     bandit, showing = EnvOptions.of(context), Showing.of(context)
@@ -59,8 +57,8 @@ def _check_drawing(drawing: dict[str, str], names: tuple[str, ...], heatmap: boo
         raise ValueError(f"--heatmap needs two --over, got only {names[0]!r}")
     others = tuple(name for name in names if name != drawing.get("x"))
     allowed = {"x": names, "y": others, "measure": ("regret", "reward")}
-    for flag, value in drawing.items():
-        checks.OneOf(allowed[flag])(f"--{flag}", value)
+    for name, value in drawing.items():
+        checks.OneOf(allowed[name])(f"--{name}", value)
 
 
 def _axes(texts: list[str]) -> dict[str, Any]:

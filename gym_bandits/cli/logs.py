@@ -11,7 +11,7 @@ import gym_bandits
 from agents.core.files import replacing, writable_path
 from gym_bandits.cli.env_options import DataOptions
 from gym_bandits.cli.options import OwnPolicies, Showing, Spelling
-from gym_bandits.cli.parsing import app, given, number, numbers, taking
+from gym_bandits.cli.parsing import app, flag, given, number, numbers, option, taking
 
 
 def _log(context: Context, *inputs: Path | None, **outputs: Path) -> tuple[Path, dict[str, Any]]:
@@ -33,7 +33,7 @@ def _names(lists: list[str] | None) -> list[str]:
 def next_items(
     context: Context,
     spelling: Spelling,
-    items: Annotated[int, number(help="How many items to assign.")] = 1,
+    items: int = number("How many items to assign.", default=1),
     arms: Annotated[
         list[str] | None, Option("--arms", "--arm", help="Arms with no rows yet, such as C,D.")
     ] = None,
@@ -43,14 +43,11 @@ def next_items(
     assign: Annotated[
         Path | None, Option(help="Write each item's arm and probability to this CSV file.")
     ] = None,
-    horizon: Annotated[
-        int | None, number(help="Pulls in the whole experiment; by default these are the last.")
-    ] = None,
-    variances: Annotated[
-        str | None,
-        Option(help="Variances for the agent to assume: one for all arms, or one for each."),
-    ] = None,
-    seed: Annotated[int, number(help="The same seed and log give the same answer.")] = 0,
+    horizon: int | None = number("Pulls in the whole experiment; by default these are the last."),
+    variances: str | None = option(
+        "Variances for the agent to assume: one for all arms, or one for each."
+    ),
+    seed: int = number("The same seed and log give the same answer.", default=0),
 ) -> None:
     """Read an experiment's log so far, and assign the next items to its arms."""
     own = OwnPolicies.of(context)
@@ -89,19 +86,15 @@ def _write_assignments(study: Any, path: Path, reading: dict[str, Any]) -> None:
 @app.command(cls=taking(DataOptions, Showing))
 def analyze(
     context: Context,
-    control: Annotated[
-        str | None, Option(help="The control arm; by default the one named so, or else the first.")
-    ] = None,
-    alpha: Annotated[float, number(help="The chance that any interval is wrong.")] = 0.05,
-    final: Annotated[
-        bool, Option("--final", help="The end was fixed in advance: gives narrower intervals.")
-    ] = False,
-    margin: Annotated[
-        float | None, number(help="The least gain worth having; an arm below it is futile.")
-    ] = None,
-    horizon: Annotated[
-        int, number(help="Pulls at which the intervals are tightest. Keep it between looks.")
-    ] = 10_000,
+    control: str | None = option(
+        "The control arm; by default the one named so, or else the first."
+    ),
+    alpha: float = number("The chance that any interval is wrong.", default=0.05),
+    final: bool = flag("--final", "The end was fixed in advance: gives narrower intervals."),
+    margin: float | None = number("The least gain worth having; an arm below it is futile."),
+    horizon: int = number(
+        "Pulls at which the intervals are tightest. Keep it between looks.", default=10_000
+    ),
 ) -> None:
     """Say how each arm of an experiment differs from the control, with intervals and verdicts."""
     path, reading = _log(context)
@@ -115,13 +108,13 @@ def off_policy(
     target: Annotated[
         str, Argument(help="An arm, shares such as A=0.2,B=0.8, even, or an agent to replay.")
     ],
-    probability_column: Annotated[
-        str, Option(help="The column of the chance that each row's arm had.")
-    ] = "probability",
+    probability_column: str = option(
+        "The column of the chance that each row's arm had.", default="probability"
+    ),
     context_columns: Annotated[
         list[str] | None, Option(help="Columns known before each choice, such as device,age.")
     ] = None,
-    seed: Annotated[int, number(help="Seeds a replay.")] = 0,
+    seed: int = number("Seeds a replay.", default=0),
 ) -> None:
     """Estimate what another policy would have earned, from a log with probabilities."""
     own = OwnPolicies.of(context)

@@ -16,7 +16,7 @@ import agents
 import gym_bandits
 from agents.core.files import real_path, writable_path
 from gym_bandits.cli.env_options import EnvOptions
-from gym_bandits.cli.parsing import OptionGroup, given, number, taking
+from gym_bandits.cli.parsing import OptionGroup, flag, given, number, option, taking
 
 POLICY_MODULE = "<policy file>"
 
@@ -59,12 +59,10 @@ class OwnPolicies(OptionGroup):
 
 @dataclass
 class Running(OptionGroup):
-    runs: Annotated[int | None, number(help="How many runs each estimate averages.")] = None
-    seed: Annotated[int, number(help="The same seed gives the same result.")] = 0
-    workers: Annotated[int | None, number(help="Threads; by default one for each core.")] = None
-    scheduler: Annotated[
-        str | None, Option(help="A Dask scheduler's address, such as tcp://127.0.0.1:8786.")
-    ] = None
+    runs: int | None = number("How many runs each estimate averages.")
+    seed: int = number("The same seed gives the same result.", default=0)
+    workers: int | None = number("Threads; by default one for each core.")
+    scheduler: str | None = option("A Dask scheduler's address, such as tcp://127.0.0.1:8786.")
 
     @contextmanager
     def options(self) -> Iterator[dict[str, Any]]:
@@ -85,10 +83,10 @@ class Running(OptionGroup):
 
 @dataclass
 class Showing(OptionGroup):
-    as_json: Annotated[bool, Option("--json", help="Print JSON in place of the table.")] = False
+    as_json: bool = flag("--json", "Print JSON in place of the table.")
     plot: Annotated[Path | None, Option(help="Draw to this .png, .pdf or .svg file.")] = None
     export: Annotated[Path | None, Option(help="Write the table as .csv, .md or .tex.")] = None
-    decimals: Annotated[int | None, number(help="Decimals for each number of --export.")] = None
+    decimals: int | None = number("Decimals for each number of --export.")
     save: Annotated[Path | None, Option(help="Save the full results, for `gym-bandits show`.")] = (
         None
     )
@@ -97,8 +95,8 @@ class Showing(OptionGroup):
         from gym_bandits.results.plots import plot_format
         from gym_bandits.results.report import DECIMALS, export_method
 
-        for flag, path in self._destinations().items():
-            writable_path(flag, path)
+        for name, path in self._destinations().items():
+            writable_path(name, path)
         self.keep_clear_of()
         if self.plot:
             plot_format(self.plot)
@@ -118,10 +116,10 @@ class Showing(OptionGroup):
         `outputs` are the command's own, by flag.
         """
         taken = {real_path(path) for path in inputs if path}
-        for flag, path in (self._destinations() | (outputs or {})).items():
+        for name, path in (self._destinations() | (outputs or {})).items():
             if real_path(path) in taken:
                 raise ValueError(
-                    f"{flag} would overwrite {str(path)!r}, which this command also uses"
+                    f"{name} would overwrite {str(path)!r}, which this command also uses"
                 )
             taken.add(real_path(path))
 

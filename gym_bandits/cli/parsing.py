@@ -68,9 +68,18 @@ def _typed_number(text: Any) -> float:
         ) from None
 
 
-def number(*flags: str, help: str) -> Any:
+def option(help: str, *flags: str, default: str | None = None) -> Any:
+    """An option that takes text. Paths and lists are declared with `Annotated`."""
+    return typer.Option(default, *flags, help=help)
+
+
+def number(help: str, *flags: str, default: float | None = None) -> Any:
     """A numeric option. Typer's own would refuse 1e4 for an int."""
-    return typer.Option(*flags, help=help, parser=_typed_number, metavar="NUMBER")
+    return typer.Option(default, *flags, help=help, parser=_typed_number, metavar="NUMBER")
+
+
+def flag(name: str, help: str) -> Any:
+    return typer.Option(False, name, help=help)
 
 
 def numbers(flag: str, text: str) -> list[float]:
@@ -83,4 +92,4 @@ def numbers(flag: str, text: str) -> list[float]:
 
 def given(**options: Any) -> dict[str, Any]:
     """The options that were set, so that the library's own defaults apply to the rest."""
-    return {name: value for name, value in options.items() if value is not None}
+    return {name: v for name, v in options.items() if v is not None and v is not False}

@@ -14,16 +14,10 @@ from gym_bandits.cli.options import (
     Spellings,
     show_study,
 )
-from gym_bandits.cli.parsing import app, given, number, numbers, taking
+from gym_bandits.cli.parsing import app, flag, given, number, numbers, option, taking
 
-Gap = Annotated[
-    float | None,
-    number("--c", help="The gap between the means, in units of 1/√horizon; by default 3.6."),
-]
-LargestGap = Annotated[
-    float | None, number(help="The largest gap c to try, in units of 1/√horizon; by default 14.")
-]
-Horizon = Annotated[int | None, number(help="Pulls in a run.")]
+_GAP = number("The gap between the means, in units of 1/√horizon; by default 3.6.", "--c")
+_LARGEST_GAP = number("The largest gap c to try, in units of 1/√horizon; by default 14.")
 
 ON_ITS_OWN_ENVS = taking(Running, Showing, OwnPolicies)
 
@@ -53,7 +47,7 @@ def sweep(
         ),
     ],
     values: Annotated[str, Option(help="Its values, such as 1,2,4,8.")],
-    c: Gap = None,
+    c: float | None = _GAP,
 ) -> None:
     """Measure regret as one thing varies, by default on two close Gaussian arms."""
     policies, points = _policies(context, spellings), numbers("--values", values)
@@ -65,11 +59,9 @@ def sweep(
 def worst_case(
     context: Context,
     spelling: Spelling,
-    horizon: Horizon = None,
-    batch_size: Annotated[
-        int | None, number(help="Pulls that each decision sends to one arm.")
-    ] = None,
-    c_max: LargestGap = None,
+    horizon: int | None = number("Pulls in a run."),
+    batch_size: int | None = number("Pulls that each decision sends to one arm."),
+    c_max: float | None = _LARGEST_GAP,
 ) -> None:
     """Find the gap at which an agent does worst, and compare that with the best possible."""
     (policy,) = _policies(context, [spelling])
@@ -81,10 +73,8 @@ def tune(
     context: Context,
     spelling: Spelling,
     parameter: Annotated[str, Option(help="The agent's parameter to tune.")],
-    values: Annotated[
-        str | None, Option(help="The values to try; by default 1/8 to 8 times the agent's own.")
-    ] = None,
-    c_max: LargestGap = None,
+    values: str | None = option("The values to try; by default 1/8 to 8 times the agent's own."),
+    c_max: float | None = _LARGEST_GAP,
 ) -> None:
     """Find the parameter with the least worst-case regret, or the least regret on an env."""
     (policy,) = _policies(context, [spelling])
@@ -94,7 +84,7 @@ def tune(
 
 
 @app.command(cls=ON_ITS_OWN_ENVS)
-def limit(context: Context, spelling: Spelling, c: Gap = None) -> None:
+def limit(context: Context, spelling: Spelling, c: float | None = _GAP) -> None:
     """Find an agent's normalized regret in the limit of a long horizon (the diffusion)."""
     (policy,) = _policies(context, [spelling])
     show_study(context, policy, c=c)
@@ -104,9 +94,9 @@ def limit(context: Context, spelling: Spelling, c: Gap = None) -> None:
 def plan_batches(
     context: Context,
     spelling: Spelling,
-    tolerance: Annotated[float, number(help="The extra regret to accept: 0.02 is 2%.")] = 0.02,
-    split: Annotated[bool, Option("--split", help="Share each batch among the arms.")] = False,
-    c_max: LargestGap = None,
+    tolerance: float = number("The extra regret to accept: 0.02 is 2%.", default=0.02),
+    split: bool = flag("--split", "Share each batch among the arms."),
+    c_max: float | None = _LARGEST_GAP,
 ) -> None:
     """Find the fewest batches that lose little: in the worst case, or on an env or data."""
     (policy,) = _policies(context, [spelling])
@@ -121,13 +111,9 @@ def leaderboard(
         list[str] | None,
         Argument(metavar="[AGENT]...", help="By default, those that aim at low regret."),
     ] = None,
-    horizon: Annotated[
-        int | None, number(help="Pulls in a run, for the worst case; by default 100.")
-    ] = None,
-    changing: Annotated[bool, Option("--changing", help="Rank on arms that change.")] = False,
-    contextual: Annotated[
-        bool, Option("--contextual", help="Rank on the contextual envs.")
-    ] = False,
+    horizon: int | None = number("Pulls in a run, for the worst case; by default 100."),
+    changing: bool = flag("--changing", "Rank on arms that change."),
+    contextual: bool = flag("--contextual", "Rank on the contextual envs."),
 ) -> None:
     """Rank agents by their worst case, and on the standard envs."""
     policies = _policies(context, spellings or []) or None

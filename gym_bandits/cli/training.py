@@ -20,9 +20,7 @@ _USUAL_FILE = Path("model.zip")
 @app.command(cls=taking(EnvOptions, Running, Showing))
 def train(
     context: Context,
-    steps: Annotated[
-        int | None, number(help="Env steps to train for; by default up to two million.")
-    ] = None,
+    steps: int | None = number("Env steps to train for; by default up to two million."),
     out: Annotated[Path | None, Option(help="The model's file; by default model.zip.")] = None,
 ) -> None:
     """Train an agent with PPO, save it, and compare it with classical agents on fresh runs."""
