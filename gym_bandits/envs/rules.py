@@ -50,11 +50,6 @@ class Rules:
         self.full = problem.feedback == "full"
         self.action_space: Discrete = Discrete(self.arms)
 
-    @property
-    def setting(self) -> dict[str, Any]:
-        """The keyword arguments of `Policy.start`."""
-        return self.problem.setting.keywords()
-
     def state_info(self, run: Any, means: np.ndarray, regret: Any, tally: np.ndarray) -> Any:
         """The part of `info` that tells of the episode so far. It shares no array."""
         info = {"run": run, "means": means.copy(), "regret": regret}
@@ -95,10 +90,14 @@ def seed_from(generator: Any) -> int:
     return int.from_bytes(generator.bytes(8))
 
 
-def split_arguments(describe: Callable[..., Problem], arguments: dict[str, Any]) -> dict[str, Any]:
-    """An env's constructor arguments, from those that a user gives `gymnasium.make`."""
-    own = {name: value for name, value in arguments.items() if name in _ENV_OPTIONS}
-    problem = describe(**{k: v for k, v in arguments.items() if k not in own})
-    if problem.contexts and (kind := own.get("observation", "context")) != "context":
-        raise ValueError(f"with contexts, the observation is the context, got {kind!r}")
-    return {"problem": problem, **own}
+class FromArguments:
+    """Base of the registered envs, which take what a user gives `gymnasium.make`."""
+
+    _describe: Callable[..., Problem]
+
+    def __init__(self, **arguments: Any) -> None:
+        own = {name: value for name, value in arguments.items() if name in _ENV_OPTIONS}
+        problem = self._describe(**{k: v for k, v in arguments.items() if k not in own})
+        if problem.contexts and (kind := own.get("observation", "context")) != "context":
+            raise ValueError(f"with contexts, the observation is the context, got {kind!r}")
+        super().__init__(**own | {"problem": problem})

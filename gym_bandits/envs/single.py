@@ -13,12 +13,12 @@ from gym_bandits.envs.backlog import Backlog
 from gym_bandits.envs.rendering import Renderer
 from gym_bandits.envs.rules import (
     METADATA,
+    FromArguments,
     Rules,
     RunNumber,
     refuse_new_means,
     reset_options,
     seed_from,
-    split_arguments,
 )
 from gym_bandits.envs.spec import KeepsSpec
 from gym_bandits.problems import contextual_families, families
@@ -91,7 +91,7 @@ class BanditEnv(KeepsSpec, gymnasium.Env[np.ndarray, Any]):
     @property
     def setting(self) -> dict[str, Any]:
         """All that a policy may know, as the keyword arguments of `Policy.start`."""
-        return self.rules.setting
+        return self.problem.setting.keywords()
 
     @property
     def np_random(self) -> np.random.Generator:
@@ -233,7 +233,7 @@ class BanditEnv(KeepsSpec, gymnasium.Env[np.ndarray, Any]):
         return float(sampler.batch(self._key, arm, number, size, mean))
 
 
-class GaussianEnv(BanditEnv):
+class GaussianEnv(FromArguments, BanditEnv):
     """`Gaussian-v0`: arms with normal rewards.
 
     Args:
@@ -243,11 +243,10 @@ class GaussianEnv(BanditEnv):
         prior: In place of `means`, draws them anew for each episode.
     """
 
-    def __init__(self, **arguments: Any) -> None:
-        super().__init__(**split_arguments(families.gaussian_problem, arguments))
+    _describe = staticmethod(families.gaussian_problem)
 
 
-class SubGaussianEnv(BanditEnv):
+class SubGaussianEnv(FromArguments, BanditEnv):
     """`SubGaussian-v0`: any mix of arms.
 
     Args:
@@ -256,25 +255,22 @@ class SubGaussianEnv(BanditEnv):
         prior: In place of `arms`, draws Bernoulli probabilities anew for each episode.
     """
 
-    def __init__(self, **arguments: Any) -> None:
-        super().__init__(**split_arguments(families.sub_gaussian_problem, arguments))
+    _describe = staticmethod(families.sub_gaussian_problem)
 
 
-class AnyEnv(BanditEnv):
+class AnyEnv(FromArguments, BanditEnv):
     """`Bandit-v0`: as `SubGaussian-v0`, and also with unbounded arms, SciPy's and your own."""
 
-    def __init__(self, **arguments: Any) -> None:
-        super().__init__(**split_arguments(families.any_problem, arguments))
+    _describe = staticmethod(families.any_problem)
 
 
-class SwitchingEnv(BanditEnv):
+class SwitchingEnv(FromArguments, BanditEnv):
     """`Switching-v0`: three Bernoulli arms, whose means switch after each fifth of `horizon`."""
 
-    def __init__(self, **arguments: Any) -> None:
-        super().__init__(**split_arguments(families.switching_problem, arguments))
+    _describe = staticmethod(families.switching_problem)
 
 
-class AdversarialEnv(BanditEnv):
+class AdversarialEnv(FromArguments, BanditEnv):
     """`Adversarial-v0`: rewards that are fixed in advance.
 
     Args:
@@ -282,11 +278,10 @@ class AdversarialEnv(BanditEnv):
         horizon: The number of pulls, by default all the rows.
     """
 
-    def __init__(self, **arguments: Any) -> None:
-        super().__init__(**split_arguments(families.adversarial_problem, arguments))
+    _describe = staticmethod(families.adversarial_problem)
 
 
-class DiffusionEnv(BanditEnv):
+class DiffusionEnv(FromArguments, BanditEnv):
     """`Diffusion-v0`: dX_l = I_l·(m_l·dt + √D_l·dW_l) on t in [0, 1], by Euler–Maruyama.
 
     The action sets I_l = 1 for one step, and the reward is that step's dX.
@@ -298,11 +293,10 @@ class DiffusionEnv(BanditEnv):
         prior: In place of `drifts`, draws them anew for each episode.
     """
 
-    def __init__(self, **arguments: Any) -> None:
-        super().__init__(**split_arguments(families.diffusion_problem, arguments))
+    _describe = staticmethod(families.diffusion_problem)
 
 
-class LinearEnv(BanditEnv):
+class LinearEnv(FromArguments, BanditEnv):
     """`Linear-v0`: each arm has features, and its mean is their product with unknown weights.
 
     Args:
@@ -315,11 +309,10 @@ class LinearEnv(BanditEnv):
         link: "identity", with Gaussian noise of these `variances`, or "logistic", for 0 or 1.
     """
 
-    def __init__(self, **arguments: Any) -> None:
-        super().__init__(**split_arguments(contextual_families.linear_problem, arguments))
+    _describe = staticmethod(contextual_families.linear_problem)
 
 
-class ContextualEnv(BanditEnv):
+class ContextualEnv(FromArguments, BanditEnv):
     """`Contextual-v0`: each step draws a row of a table, with replacement.
 
     Args:
@@ -331,16 +324,14 @@ class ContextualEnv(BanditEnv):
         horizon: The number of pulls, by default 1,000.
     """
 
-    def __init__(self, **arguments: Any) -> None:
-        super().__init__(**split_arguments(contextual_families.table_problem, arguments))
+    _describe = staticmethod(contextual_families.table_problem)
 
 
-class WheelEnv(BanditEnv):
+class WheelEnv(FromArguments, BanditEnv):
     """`Wheel-v0`: the context is a point of the unit disc, and there are five arms.
 
     Arm 0 pays 1.2 and the others 1, but beyond the radius `delta`, by default 0.95, the arm of the
     point's quadrant pays 50. They count anticlockwise from 1. The horizon is by default 2,000.
     """
 
-    def __init__(self, **arguments: Any) -> None:
-        super().__init__(**split_arguments(contextual_families.wheel_problem, arguments))
+    _describe = staticmethod(contextual_families.wheel_problem)

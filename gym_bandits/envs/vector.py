@@ -10,20 +10,21 @@ from gymnasium.vector.utils import batch_space
 
 from agents.core import checks
 from agents.core.noise import REWARD_STREAM, fresh_seed, run_key
+from gym_bandits.envs import single
 from gym_bandits.envs.backlog import VectorBacklog
 from gym_bandits.envs.observation import Observer
 from gym_bandits.envs.rendering import Renderer
 from gym_bandits.envs.rules import (
     METADATA,
+    FromArguments,
     Rules,
     refuse_new_means,
     reset_options,
     seed_from,
-    split_arguments,
 )
 from gym_bandits.envs.single import EpisodeOverError
 from gym_bandits.envs.spec import KeepsSpec
-from gym_bandits.problems import contextual_families, families, laws
+from gym_bandits.problems import laws
 from gym_bandits.problems.arms import Bernoulli
 from gym_bandits.problems.problem import Problem
 from gym_bandits.problems.step import Sampler, pull_in_stretches, shortfall
@@ -116,7 +117,11 @@ class BanditVectorEnv(KeepsSpec, VectorEnv):
                 "an agent counts pulls to follow the resets, and would miss those of "
                 f"max_episode_steps; use autoreset_mode='Disabled' in place of {mode!r}"
             )
-        return {**self.rules.setting, "num_envs": self.num_envs, "autoreset_mode": mode}
+        return {
+            **self.problem.setting.keywords(),
+            "num_envs": self.num_envs,
+            "autoreset_mode": mode,
+        }
 
     @property
     def np_random(self) -> np.random.Generator:
@@ -378,46 +383,18 @@ def _masked(info: Info, mask: np.ndarray) -> Info:
     return info | {f"_{key}": mask.copy() for key in info}
 
 
-class GaussianVectorEnv(BanditVectorEnv):
-    def __init__(self, **arguments: Any) -> None:
-        super().__init__(**split_arguments(families.gaussian_problem, arguments))
+def _vector_of(env: type[FromArguments]) -> type:
+    """The vector env that takes this single env's arguments. Specs and pickles name it."""
+    members = {"_describe": staticmethod(env._describe), "__module__": __name__}
+    return type(env.__name__.replace("Env", "VectorEnv"), (FromArguments, BanditVectorEnv), members)
 
 
-class SubGaussianVectorEnv(BanditVectorEnv):
-    def __init__(self, **arguments: Any) -> None:
-        super().__init__(**split_arguments(families.sub_gaussian_problem, arguments))
-
-
-class AnyVectorEnv(BanditVectorEnv):
-    def __init__(self, **arguments: Any) -> None:
-        super().__init__(**split_arguments(families.any_problem, arguments))
-
-
-class SwitchingVectorEnv(BanditVectorEnv):
-    def __init__(self, **arguments: Any) -> None:
-        super().__init__(**split_arguments(families.switching_problem, arguments))
-
-
-class AdversarialVectorEnv(BanditVectorEnv):
-    def __init__(self, **arguments: Any) -> None:
-        super().__init__(**split_arguments(families.adversarial_problem, arguments))
-
-
-class DiffusionVectorEnv(BanditVectorEnv):
-    def __init__(self, **arguments: Any) -> None:
-        super().__init__(**split_arguments(families.diffusion_problem, arguments))
-
-
-class LinearVectorEnv(BanditVectorEnv):
-    def __init__(self, **arguments: Any) -> None:
-        super().__init__(**split_arguments(contextual_families.linear_problem, arguments))
-
-
-class ContextualVectorEnv(BanditVectorEnv):
-    def __init__(self, **arguments: Any) -> None:
-        super().__init__(**split_arguments(contextual_families.table_problem, arguments))
-
-
-class WheelVectorEnv(BanditVectorEnv):
-    def __init__(self, **arguments: Any) -> None:
-        super().__init__(**split_arguments(contextual_families.wheel_problem, arguments))
+GaussianVectorEnv = _vector_of(single.GaussianEnv)
+SubGaussianVectorEnv = _vector_of(single.SubGaussianEnv)
+AnyVectorEnv = _vector_of(single.AnyEnv)
+SwitchingVectorEnv = _vector_of(single.SwitchingEnv)
+AdversarialVectorEnv = _vector_of(single.AdversarialEnv)
+DiffusionVectorEnv = _vector_of(single.DiffusionEnv)
+LinearVectorEnv = _vector_of(single.LinearEnv)
+ContextualVectorEnv = _vector_of(single.ContextualEnv)
+WheelVectorEnv = _vector_of(single.WheelEnv)
