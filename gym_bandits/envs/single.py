@@ -117,26 +117,30 @@ class BanditEnv(KeepsSpec, gymnasium.Env[np.ndarray, Any]):
         if run and self._np_random_seed != -1:
             self._np_random = np.random.default_rng([self._seed, run])
         self._draw_as_run(self.run)
-        self._set_means(self.problem.means_of(self._seed, np.array([self.run]))[0])
         self._backlog = Backlog(self.problem.setting)
         self._tally[:] = 0
         self._left, self.regret, self.steps = self.problem.horizon, 0.0, 0
         self.played: list[float] = [0] * self.rules.arms
         self._renderer.forget()
+        if self.problem.contexts:
+            self._next_context()
+        else:
+            self._set_means(self.problem.means_of(self._seed, np.array([self.run]))[0])
         info = self.rules.state_info(self._run_number, self.means, np.float64(0), self._tally)
         info |= self.rules.no_step_info()
         if self.problem.contexts:
-            return self._next_context(info), info
+            return self._shown_context(info), info
         return self.rules.observer.observe(self._tally, -1, 0.0), info
 
-    def _next_context(self, info: dict[str, Any]) -> np.ndarray:
-        """Put it in `info` with its means, and give it as an observation."""
+    def _next_context(self) -> None:
         contexts: Any = self.problem.contexts
-        if contexts.redraw or not self.steps:
-            keys = np.array([self._key], np.uint64)
-            (self._context,), (means,) = contexts.at(keys, self.rules.arms, self.steps)
-            self._set_means(means)
-        info["context"], info["means"] = self._context.copy(), self.means.copy()
+        keys = np.array([self._key], np.uint64)
+        (self._context,), (means,) = contexts.at(keys, self.rules.arms, self.steps)
+        self._set_means(means)
+
+    def _shown_context(self, info: dict[str, Any]) -> np.ndarray:
+        """Put it in `info`, and give it as an observation."""
+        info["context"] = self._context.copy()
         return self._context.astype(np.float32).ravel()
 
     def _draw_as_run(self, run: int) -> None:
@@ -164,6 +168,8 @@ class BanditEnv(KeepsSpec, gymnasium.Env[np.ndarray, Any]):
                 tally[rules.arms + shown_arm] += known
             shown_reward = known[shown_arm] if rules.full else known
         tally[-1] += size
+        if problem.contexts and problem.contexts.redraw:
+            self._next_context()
 
         info = rules.state_info(self._run_number, self.means, np.float64(self.regret), tally)
         info["pulls"] = self._whole_batch if size == problem.batch_size else np.float64(size)
@@ -175,7 +181,7 @@ class BanditEnv(KeepsSpec, gymnasium.Env[np.ndarray, Any]):
         if self.render_mode:
             self._renderer.remember(tally)
         if problem.contexts:
-            observation = self._next_context(info)
+            observation = self._shown_context(info)
         else:
             observation = rules.observer.observe(tally, shown_arm, shown_reward)
         return observation, reward, self._left <= 0, False, info

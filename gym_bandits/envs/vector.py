@@ -226,12 +226,14 @@ class BanditVectorEnv(KeepsSpec, VectorEnv):
         self._next_runs[lanes] += self._strides[lanes]
         for seed, group in self._by_seed(lanes).items():
             self._keys[group] = run_key(seed, REWARD_STREAM, self._runs[group])
-            self._means[group] = self.problem.means_of(seed, self._runs[group])
-        self._best[lanes] = self._means[lanes].T.copy().max(axis=0)  # short rows are slow
+            if not self.problem.contexts:
+                self._means[group] = self.problem.means_of(seed, self._runs[group])
         for array in (self._tally, self._chosen, self.regrets, self._last_rewards):
             array[lanes] = 0
         if self.problem.contexts:
             self._next_contexts()
+        else:
+            self._best[lanes] = self._means[lanes].T.copy().max(axis=0)  # short rows are slow
         if self._backlog:
             self._backlog.known[lanes] = 0
         self._last_arms = np.where(mask, -1, self._last_arms)
