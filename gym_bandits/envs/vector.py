@@ -191,7 +191,7 @@ class BanditVectorEnv(KeepsSpec, VectorEnv):
         restart = np.count_nonzero(resting)  # quicker than any()
         if restart and self.autoreset_mode == AutoresetMode.DISABLED:
             raise EpisodeOverError(f"sub-env {resting.argmax()} has ended; reset it before step()")
-        rewards, step_info = self._play(arms, bool(restart))
+        rewards, step_info = self._play(arms, self._batch_sizes(arms, bool(restart)))
         if restart:  # the step that follows the end ignores the action, and resets
             self._begin(resting)
         terminated, truncated = self._left <= 0, np.zeros(self.num_envs, bool)
@@ -255,13 +255,16 @@ class BanditVectorEnv(KeepsSpec, VectorEnv):
             groups[seed].append(lane)
         return groups
 
-    def _play(self, arms: np.ndarray, some_ended: bool) -> tuple[np.ndarray, Info]:
-        """Pull the arms. A sub-env that has ended has a batch of size 0."""
+    def _batch_sizes(self, arms: np.ndarray, some_ended: bool) -> Any:
+        """A sub-env that has ended has a batch of size 0."""
+        problem, size = self.problem, float(self.problem.batch_size)
+        if some_ended or problem.horizon % size or problem.simple_kind is None:
+            return np.minimum(self._left, size)
+        return size  # one number is quicker, while it serves for all
+
+    def _play(self, arms: np.ndarray, sizes: Any) -> tuple[np.ndarray, Info]:
         problem, rules, tally = self.problem, self.rules, self._tally
         totals = tally[:, -1]
-        sizes: Any = float(problem.batch_size)  # one number is quicker, while it serves for all
-        if some_ended or problem.horizon % sizes or problem.simple_kind is None:
-            sizes = np.minimum(self._left, sizes)
         self._left -= sizes
         info, self._pulled_arms = {"pulls": sizes * self._ones}, arms.copy()
         if self._sees_own_pulls:
@@ -293,10 +296,8 @@ class BanditVectorEnv(KeepsSpec, VectorEnv):
 
     def _score(self, arms: np.ndarray, sizes: Any) -> np.ndarray:
         """The regrets, while no mean moves."""
-        self._pulled_means, self._pulled_best = (
-            self._means.take(self._row_starts + arms),
-            self._best,
-        )
+        self._pulled_means = self._means.take(self._row_starts + arms)
+        self._pulled_best = self._best
         return shortfall(self._best, self._pulled_means, sizes * self.problem.unit)
 
     def _pull_in_stretches(self, arms: np.ndarray, sizes: np.ndarray) -> tuple[Any, Any]:
@@ -349,14 +350,14 @@ class BanditVectorEnv(KeepsSpec, VectorEnv):
                 first = Sampler(first.arm._with(_deviation=self._deviations.take(arms)))
             return first.batch(keys, arms, numbers, sizes, means)
         drawn = np.zeros(self.num_envs)
-        for arm, size in (
-            set(zip(arms.tolist(), sizes.tolist(), strict=True)) if sizes.any() else ()
-        ):
+        for arm, size in set(zip(arms.tolist(), sizes.tolist(), strict=True)):
+            if not size:
+                continue
             sampler, group = problem.samplers[arm], np.flatnonzero((arms == arm) & (sizes == size))
             if sampler.takes_arrays and (size <= 1 or not isinstance(sampler.arm, Bernoulli)):
                 drawn[group] = sampler.batch(keys[group], arm, numbers[group], size, means[group])
                 continue
-            for at in group if size else ():
+            for at in group:
                 drawn[at] = sampler.batch(int(keys[at]), arm, numbers[at], size, float(means[at]))
         return drawn
 

@@ -18,7 +18,7 @@ from stable_baselines3.common.vec_env import VecNormalize
 
 from agents.core import checks
 from gym_bandits.envs import changes_play, problem_of
-from gym_bandits.envs.vector import BanditVectorEnv, Info
+from gym_bandits.envs.vector import BanditVectorEnv
 from gym_bandits.problems.laws import GAUSSIAN
 from gym_bandits.problems.problem import Problem
 from gym_bandits.sb3.arm_policy import ArmPolicy
@@ -52,15 +52,9 @@ class _StridingEnv(BanditVectorEnv):
     of a well-known arm. A long episode then takes few steps, and a wrong arm keeps its full cost.
     """
 
-    def _play(self, arms: np.ndarray, some_ended: bool) -> tuple[np.ndarray, Info]:
+    def _batch_sizes(self, arms: np.ndarray, some_ended: bool) -> np.ndarray:
         batch, pulls = self.problem.batch_size, self._tally[self._lanes, arms]
-        sizes = np.minimum(self._left, batch * (1 + _STRIDE * pulls // batch))
-        losses = self._score(arms, sizes)
-        self._show(arms, sizes, self._draw(arms, pulls, sizes, self._pulled_means)[:, None])
-        self._left -= sizes
-        self._tally[:, -1] += sizes
-        self.regrets += losses
-        return -losses, {"pulls": sizes}
+        return np.minimum(self._left, batch * (1 + _STRIDE * pulls // batch))
 
 
 def train(env: Any, steps: int | None = None, seed: int = 0, *, callback: Any = None) -> PPO:
