@@ -90,18 +90,6 @@ def runs_within(budget: float, setting: Setting, fewest: int, most: int) -> int:
     return min(max(2 ** int(math.log2(fitting)), fewest), most)
 
 
-def ranks_of(problem: Problem, means: np.ndarray) -> np.ndarray | None:
-    """Each arm's place in each run, from 0 for the best, if a prior gives runs their own order."""
-    if problem.prior is None or problem.change is not None:
-        return None
-    return np.argsort(-means, axis=1, kind="stable").argsort(axis=1)
-
-
-def mean_and_spread(origin: Any, deviations: Any, squares: Any, runs: int) -> tuple[Any, Any]:
-    """From sums about one run's regret, which do not cancel as sums about 0 would."""
-    return origin + deviations / runs, np.maximum(squares - deviations**2 / runs, 0)
-
-
 def _sum(first: np.ndarray | None, second: np.ndarray | None) -> np.ndarray | None:
     return None if first is None or second is None else first + second
 

@@ -17,23 +17,16 @@ from gym_bandits.problems.arms import Gaussian
 from gym_bandits.problems.contexts import Source
 from gym_bandits.problems.problem import Problem
 from gym_bandits.simulation import simulator, world, world_step
-from gym_bandits.simulation.blocks import (
-    Block,
-    Engine,
-    Measures,
-    Moments,
-    StopFlag,
-    mean_and_spread,
-    ranks_of,
-    runs_within,
-)
+from gym_bandits.simulation.blocks import Block, Engine, Measures, StopFlag, runs_within
 from gym_bandits.simulation.packing import packed_arms
-from gym_bandits.simulation.simulator import Output, Plan
+from gym_bandits.simulation.recording import Output, Recording
+from gym_bandits.simulation.simulator import Plan
 from gym_bandits.simulation.world import World
 
 _BLOCK_BUDGET = 2**22  # arms times steps times runs: about ten milliseconds
 _CHECKED_CALLS, _CHECKED_STEPS = 1200, 48  # of a user's plain method, in a job's first block
 
+_Parts = tuple[AgentState, World, Plan, Output]  # of a block
 _signatures: dict[int, list[Table]] = {}  # by width, the types of a block's parts
 
 
@@ -46,16 +39,11 @@ class CompiledEngine(Engine):
     def __init__(
         self, prepared: PreparedPolicy, problem: Problem, seed: int, measures: Measures
     ) -> None:
-        self._prepared, self._problem, self._seed, self._measures = (
-            prepared,
-            problem,
-            seed,
-            measures,
-        )
+        self._prepared, self._problem = prepared, problem
+        self._seed, self._measures = seed, measures
         setting, path, grading = problem.setting, problem.path, measures.grading
         recommends = bool(measures.stopping) and takes(prepared.rule, "recommend", 1)
         self._kernels = Kernels(prepared, grading is None, recommends)
-        self._steps = measures.curve_steps(setting)
         self.block_runs = 512 if grading else runs_within(_BLOCK_BUDGET, setting, 128, 2**14)
         classes, members, self._words, self._stride = packed_arms(problem)
         self._own_arms = not all(each.all_ours for each in members)
@@ -63,8 +51,8 @@ class CompiledEngine(Engine):
         single_pulls = setting.batch_size == 1 and len(classes) == 1 and not gaussian
         two_arms, graded = setting.arms == 2, grading is not None
         if prepared.width not in _signatures:
-            block = [Table(each) for each in self._new_block(0, 1, StopFlag())]
-            _signatures[prepared.width] = block
+            parts = self._new_block(0, Recording(problem, measures, seed, 0, 1), StopFlag())
+            _signatures[prepared.width] = [Table(each) for each in parts]
         block = _signatures[prepared.width]
         on_world = types.boolean(*block[:2], types.int64)
         try:
@@ -92,11 +80,9 @@ class CompiledEngine(Engine):
     def __reduce__(self) -> tuple[Any, ...]:
         return CompiledEngine, (self._prepared, self._problem, self._seed, self._measures)
 
-    def _new_block(
-        self, first: int, count: int, stop: StopFlag
-    ) -> tuple[AgentState, World, Plan, Output]:
+    def _new_block(self, first: int, recording: Recording, stop: StopFlag) -> _Parts:
         problem, measures, path = self._problem, self._measures, self._problem.path
-        width, arms, points = self._prepared.width, len(problem.arms), len(self._steps)
+        width, arms = self._prepared.width, len(problem.arms)
         agent = tile_of(self._prepared.new_tiles(1, width, *self._kernels.parameters), 0)
         agent.settings["forced_alike"] = self._prepared.forgetting is None
         dynamics = np.zeros(1, world.DYNAMICS)[0]
@@ -120,67 +106,28 @@ class CompiledEngine(Engine):
             stop.cell,
             *(np.ascontiguousarray(each) for each in (*path[:4], *source[:2])),
         )
-        numbers = np.arange(first, first + (count if problem.prior else 1))
-        means = np.array(problem.means_of(self._seed, numbers), float, order="C")
-        ranks = ranks_of(problem, means)
         plan = Plan(
             np.zeros(1, simulator.PROGRESS)[0],
-            means,
-            np.zeros((0, arms), np.int64) if ranks is None else ranks,
+            np.array(recording.means, float, order="C"),
+            recording.ranks,
             first,
             np.uint64(stream_key(self._seed, REWARD_STREAM)),
             np.uint64(stream_key(self._seed, POLICY_STREAM)),
-            self._steps,
+            recording.steps,
             bool(measures.grading or measures.stopping or measures.keep_arms),
             (problem.setting.decisions if problem.means_move else 1) if problem.contexts else 0,
         )
-        output = Output(
-            np.zeros(count, simulator.OUTCOME),
-            np.zeros(points, simulator.POINT),
-            np.zeros((points, arms)),
-            np.zeros((points * (ranks is not None), arms)),
-            *(np.zeros((count * measures.keep_arms, arms)) for _ in range(3)),
-            **measures.step_arrays(problem, first, count),
-        )
-        return agent, truth, plan, output
+        return agent, truth, plan, recording.output
 
     def run(self, first: int, count: int, stop: StopFlag) -> Block:
-        block = _, _, plan, output = self._new_block(first, count, stop)
+        recording = Recording(self._problem, self._measures, self._seed, first, count)
+        block = self._new_block(first, recording, stop)
         if first == self._measures.first_run and (self._own_arms or not self._prepared.all_ours):
             self._check_against_python(block)
         self._advance(block, pause=-1)
-        points, unit = output.points, self._problem.unit
-        sums = points["origin"], points["deviations"], points["squares"]
-        mean, spread = mean_and_spread(*sums, count)
-        moments = Moments(
-            runs=count,
-            regret_mean=mean * unit,
-            regret_spread=spread * unit**2,
-            pulls_sum=output.pulls,
-            best_count=points["on_best"].copy(),
-            reward_sum=points["earned"] * unit,
-            ranked_pulls_sum=output.pulls_by_rank if len(plan.ranks) else None,
-        )
-        outcomes = output.outcomes
-        per_run = {"regrets": outcomes["regret"] * unit, "rewards": outcomes["earned"] * unit}
-        if len(plan.ranks):
-            per_run["worse_pulls"] = outcomes["worse_pulls"].copy()
-        if self._measures.keep_arms:
-            per_run |= {"run_pulls": output.run_pulls, "run_sums": output.run_sums * unit}
-            if not self._problem.setting.binary:  # where the sums tell it
-                per_run["run_spreads"] = output.run_spreads * unit**2
-        if self._measures.keep_steps:
-            rewards = output.step_rewards if unit == 1 else output.step_rewards * unit
-            per_run |= {"step_arms": output.step_arms, "step_rewards": rewards}
-            per_run |= {"step_means": output.step_means, "step_contexts": output.step_contexts}
-        if self._measures.stopping:
-            per_run |= {
-                "stops": outcomes["stopped_at"].copy(),
-                "answers": outcomes["answer"].copy(),
-            }
-        return Block(per_run, moments)
+        return recording.block(self._problem.unit)
 
-    def _advance(self, block: tuple[AgentState, World, Plan, Output], pause: int) -> bool:
+    def _advance(self, block: _Parts, pause: int) -> bool:
         """Play on until this step or the block's end. Returns whether it paused."""
         agent, _, plan, _ = block
         plan.progress["pause"] = pause
@@ -196,14 +143,12 @@ class CompiledEngine(Engine):
             raise cross_check.explain_failure(self._prepared, stage, run, number)
         return status == simulator.PAUSED
 
-    def _check_against_python(self, block: tuple[AgentState, World, Plan, Output]) -> None:
+    def _check_against_python(self, block: _Parts) -> None:
         """Do some steps, from all through the first tile's runs, in plain Python too."""
         (agent, truth, plan, output), prepared, at = block, self._prepared, block[2].progress
         calls = prepared.setting.arms * (1 + bool(prepared.flags.state))
-        last, some = (
-            prepared.setting.decisions - 1,
-            int(np.clip(_CHECKED_CALLS / calls, 6, _CHECKED_STEPS)),
-        )
+        last = prepared.setting.decisions - 1
+        some = int(np.clip(_CHECKED_CALLS / calls, 6, _CHECKED_STEPS))
         opening = min(prepared.initial_rounds * prepared.setting.arms, last)
         early = opening + np.geomspace(1, last - opening + 1, some // 2) - 1
         steps = np.unique(np.concatenate([[0], early, np.linspace(0, last, some // 2)]).astype(int))

@@ -17,7 +17,7 @@ from gym_bandits.envs.single import BanditEnv, checked_action
 from gym_bandits.envs.vector import BanditVectorEnv
 from gym_bandits.problems.problem import Problem
 from gym_bandits.problems.step import shortfall
-from gym_bandits.simulation.recording import Recording
+from gym_bandits.simulation.recording import PlainRecording
 
 _MOST_HELD_BACK = 2**14  # of an episode's pulls by point and arm, before they are recorded
 
@@ -95,7 +95,7 @@ class Episode:
         source: EnvSource,
         seed: int,
         run: int,
-        recording: Recording | None = None,
+        recording: PlainRecording | None = None,
         lane: int = 0,
     ) -> None:
         self.env = source.new(seed, run)
@@ -109,9 +109,9 @@ class Episode:
         self._recording, self._lane, self._earned = recording, lane, 0.0
         self._point_steps = [math.inf, *reversed(recording.steps.tolist() if recording else ())]
         self._points: list[tuple[Any, ...]] = []  # NumPy takes many at the price of one
-        self._recorded_points = 0
+        self._recorded_points, self._most_held = 0, _MOST_HELD_BACK // len(source.problem.arms)
         if recording and source.wrapped is not None:
-            recording.per_run.setdefault("altered", np.zeros(len(recording.per_run["regrets"])))
+            recording.extras.setdefault("altered", np.zeros(len(recording.output.outcomes)))
 
     @property
     def pulls_made(self) -> float:
@@ -131,11 +131,8 @@ class Episode:
                 "so, an agent's select must name `available`, and a model's predict `action_masks`"
             )
         self.observation, reward, terminated, truncated, self.info = self.env.step(action)
-        self.reward, self._earned, self._on_best = (
-            reward,
-            self._earned + float(reward),
-            core.on_best,
-        )
+        self.reward, self._on_best = reward, core.on_best
+        self._earned += float(reward)
         if not self._ever_masked:
             self.regret = core.regret
         if before:
@@ -145,7 +142,7 @@ class Episode:
             if recording:
                 recording.step(self._lane, self.steps, before[1], core.last_arm, size, reward)
         if recording and reward != core.last_reward:
-            recording.per_run["altered"][self._lane] = 1
+            recording.extras["altered"][self._lane] = 1
         self.steps += 1
         if terminated or truncated:
             self.end()
@@ -178,11 +175,7 @@ class Episode:
         while self._point_steps[-1] <= steps:
             self._point_steps.pop()
             held.append(([regret], [self._earned], [self._on_best], [core.played.copy()]))
-        if (
-            self._recording
-            and held
-            and (self.over or len(held) * len(core.played) > _MOST_HELD_BACK)
-        ):
+        if self._recording and held and (self.over or len(held) > self._most_held):
             self._recording.points(self._recorded_points, self._lane, *zip(*held, strict=True))
             self._recorded_points, self._points = self._recorded_points + len(held), []
 
@@ -219,8 +212,8 @@ class SubEnvs:
 
     offered = None
 
-    def __init__(self, source: EnvSource, seed: int, first: int, recording: Recording) -> None:
-        self._recording, self._runs = recording, np.arange(len(recording.per_run["regrets"]))
+    def __init__(self, source: EnvSource, seed: int, first: int, recording: PlainRecording) -> None:
+        self._recording, self._runs = recording, np.arange(len(recording.output.outcomes))
         mode, count = AutoresetMode.DISABLED, len(self._runs)
         self._envs = BanditVectorEnv(source.problem, count, mode, source.observation)
         self.observations, self._info = self._envs.reset(seed=seed, options={"run": first})

@@ -1,64 +1,135 @@
-"""The measures of a block that is played in Python."""
+"""The measures of a block as it is played. Both engines fill the same arrays."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from agents.core.statistics import added_spread
 from gym_bandits.problems.problem import Problem
-from gym_bandits.simulation.blocks import Block, Measures, Moments, mean_and_spread, ranks_of
+from gym_bandits.simulation.blocks import Block, Measures, Moments
+
+# Sums over runs. Those of the regret are about one run's, so that the variance does not cancel.
+POINT = np.dtype(
+    [(name, float) for name in ("origin", "deviations", "squares", "on_best", "earned")]
+)
+OUTCOME = np.dtype(
+    [
+        *((name, float) for name in ("regret", "earned", "worse_pulls", "stopped_at")),
+        ("answer", np.int64),
+    ]
+)
+
+
+class Output(NamedTuple):
+    """What is not asked for has no rows."""
+
+    outcomes: np.ndarray  # [run] of OUTCOME
+    points: np.ndarray  # [point] of POINT
+    pulls: np.ndarray  # [point, arm]
+    pulls_by_rank: np.ndarray  # [point, rank]
+    run_pulls: np.ndarray  # [run, arm]
+    run_sums: np.ndarray
+    run_spreads: np.ndarray
+    step_arms: np.ndarray  # [run, step]
+    step_rewards: np.ndarray
+    step_means: np.ndarray  # [run, step, arm]
+    step_contexts: np.ndarray  # only of someone else's env, which is never simulated
 
 
 class Recording:
-    """`runs` is one run's position in the block, or `np.arange` of them all.
+    """Room for the measures of some runs, which then become a block.
 
     Attributes:
-        needs_steps: Whether `step` must be called.
+        means: `[run, arm]` before any pull; without a prior, one row for all runs.
+        ranks: Each arm's place in each run, from 0 for the best. It has no rows unless a prior
+            gives the runs their own order.
+        extras: Any further array for the block, `[run]`, by name.
     """
 
     def __init__(
         self, problem: Problem, measures: Measures, seed: int, first: int, count: int
     ) -> None:
-        self.problem, self.steps = problem, measures.curve_steps(problem.setting)
+        self._problem, self._measures = problem, measures
+        self.steps = measures.curve_steps(problem.setting)
+        self.means = problem.means_of(seed, first + np.arange(count if problem.prior else 1))
+        ranked = problem.prior is not None and problem.change is None
+        self.ranks = np.argsort(-self.means[: count * ranked], kind="stable").argsort()
+        self.extras: dict[str, np.ndarray] = {}
         points, arms = len(self.steps), len(problem.arms)
-        self._means = problem.means_of(seed, np.arange(first, first + count))
-        ranks = ranks_of(problem, self._means)
-        self._by_rank = None if ranks is None else ranks.argsort(axis=1)
-        self._pulls, self._ranked_pulls = np.zeros((2, points, arms))
-        self._deviations, self._squares, self._on_best, self._earned = np.zeros((4, points))
-        self._origin = np.full(points, np.nan)
-        self.per_run = {name: np.zeros(count) for name in ("regrets", "rewards")}
-        if ranks is not None:
-            self.per_run["worse_pulls"] = np.zeros(count)
-        self._keeps_arms = measures.keep_arms
-        for name in ("run_pulls", "run_sums", "run_spreads") * measures.keep_arms:
-            self.per_run[name] = np.zeros((count, arms))
-        self._keeps_steps = measures.keep_steps
-        self.needs_steps = measures.keep_arms or measures.keep_steps
-        for name, array in (
-            measures.step_arrays(problem, first, count).items() if self._keeps_steps else ()
-        ):
-            self.per_run[name] = array
-            array.fill(-1 if name == "step_arms" else np.nan)  # for an episode that ends early
+        self.output = Output(
+            np.zeros(count, OUTCOME),
+            np.zeros(points, POINT),
+            np.zeros((points, arms)),
+            np.zeros((points * ranked, arms)),
+            *(np.zeros((count * measures.keep_arms, arms)) for _ in range(3)),
+            **measures.step_arrays(problem, first, count),
+        )
+
+    def block(self, unit: float = 1.0) -> Block:
+        """Regrets and rewards are multiplied by `unit`."""
+        output, measures, outcomes = self.output, self._measures, self.output.outcomes
+        count, points = len(outcomes), output.points
+        spread = np.maximum(points["squares"] - points["deviations"] ** 2 / count, 0)
+        moments = Moments(
+            runs=count,
+            regret_mean=(points["origin"] + points["deviations"] / count) * unit,
+            regret_spread=spread * unit**2,
+            pulls_sum=output.pulls,
+            best_count=points["on_best"].copy(),
+            reward_sum=points["earned"] * unit,
+            ranked_pulls_sum=output.pulls_by_rank if len(self.ranks) else None,
+        )
+        per_run = {"regrets": outcomes["regret"] * unit, "rewards": outcomes["earned"] * unit}
+        if len(self.ranks):
+            per_run["worse_pulls"] = outcomes["worse_pulls"].copy()
+        if measures.keep_arms:
+            per_run |= {"run_pulls": output.run_pulls, "run_sums": output.run_sums * unit}
+            if not self._problem.setting.binary:  # where the sums tell it
+                per_run["run_spreads"] = output.run_spreads * unit**2
+        if measures.keep_steps:
+            rewards = output.step_rewards if unit == 1 else output.step_rewards * unit
+            per_run |= {"step_arms": output.step_arms, "step_rewards": rewards}
+            per_run |= {"step_means": output.step_means, "step_contexts": output.step_contexts}
+        if measures.stopping:
+            per_run["stops"] = outcomes["stopped_at"].copy()
+            per_run["answers"] = outcomes["answer"].copy()
+        return Block(per_run | self.extras, moments)
+
+
+class PlainRecording(Recording):
+    """One that Python fills. `runs` is one run's position in the block, or `np.arange` of them all.
+
+    Attributes:
+        needs_steps: Whether `step` must be called.
+    """
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.needs_steps = self._measures.keep_arms or self._measures.keep_steps
+        self._by_rank, output = self.ranks.argsort(), self.output
+        output.points["origin"] = np.nan
+        output.step_arms.fill(-1)  # for an episode that ends early
+        for array in (output.step_rewards, output.step_means, output.step_contexts):
+            array.fill(np.nan)
 
     def step(self, runs: Any, step: int, means: Any, arms: Any, sizes: Any, rewards: Any) -> None:
         """`means` are those that the step began with."""
-        if self._keeps_steps:
-            self.per_run["step_arms"][runs, step] = arms
-            self.per_run["step_rewards"][runs, step] = rewards
-            if len(self.per_run["step_means"]):
-                self.per_run["step_means"][runs, step] = means
-        if self._keeps_arms:
-            pulls, sums, cells = self.per_run["run_pulls"], self.per_run["run_sums"], (runs, arms)
+        output = self.output
+        if self._measures.keep_steps:
+            output.step_arms[runs, step], output.step_rewards[runs, step] = arms, rewards
+            if len(output.step_means):
+                output.step_means[runs, step] = means
+        if self._measures.keep_arms:
+            pulls, sums, cells = output.run_pulls, output.run_sums, (runs, arms)
             old_mean = sums[cells] / np.maximum(pulls[cells], 1e-300)
             pulls[cells] += sizes
             sums[cells] += rewards
             added = added_spread(old_mean, sums[cells] / pulls[cells], sizes, rewards)
-            self.per_run["run_spreads"][cells] += added
+            output.run_spreads[cells] += added
 
     def context(self, run: int, step: int, info: dict[str, Any]) -> None:
-        if len(self.per_run.get("step_contexts", ())):
-            self.per_run["step_contexts"][run, step] = info["context"]
+        if len(self.output.step_contexts):
+            self.output.step_contexts[run, step] = info["context"]
 
     def points(self, first: int, runs: Any, *measured: Any) -> None:
         """Add to the curves from this point on.
@@ -69,28 +140,17 @@ class Recording:
         """
         regrets, earned, on_best, played = (np.asarray(each, float) for each in measured)
         runs, at = np.atleast_1d(runs), slice(first, first + len(regrets))
-        self.per_run["regrets"][runs], self.per_run["rewards"][runs] = regrets[-1], earned[-1]
-        self._origin[at] = np.where(np.isnan(self._origin[at]), regrets[:, 0], self._origin[at])
-        deviations = regrets - self._origin[at, None]
-        self._deviations[at] += deviations.sum(axis=1)
-        self._squares[at] += (deviations**2).sum(axis=1)
-        self._pulls[at] += played.sum(axis=1)
-        self._on_best[at] += on_best.sum(axis=1)
-        self._earned[at] += earned.sum(axis=1)
-        if self._by_rank is not None:
+        outcomes, points = self.output.outcomes, self.output.points[at]
+        outcomes["regret"][runs], outcomes["earned"][runs] = regrets[-1], earned[-1]
+        points["origin"] = np.where(np.isnan(points["origin"]), regrets[:, 0], points["origin"])
+        deviations = regrets - points["origin"][:, None]
+        points["deviations"] += deviations.sum(axis=1)
+        points["squares"] += (deviations**2).sum(axis=1)
+        points["on_best"] += on_best.sum(axis=1)
+        points["earned"] += earned.sum(axis=1)
+        self.output.pulls[at] += played.sum(axis=1)
+        if len(self.ranks):
             ranked = np.take_along_axis(played, self._by_rank[None, runs], axis=2)
-            self._ranked_pulls[at] += ranked.sum(axis=1)
-            worse = self._means[runs] < self._means[runs].max(axis=1, keepdims=True)
-            self.per_run["worse_pulls"][runs] = (played[-1] * worse).sum(axis=1)
-
-    def block(self) -> Block:
-        count = len(self.per_run["regrets"])
-        moments = Moments(
-            count,
-            *mean_and_spread(self._origin, self._deviations, self._squares, count),
-            self._pulls,
-            self._on_best,
-            self._earned,
-            None if self._by_rank is None else self._ranked_pulls,
-        )
-        return Block(self.per_run, moments)
+            self.output.pulls_by_rank[at] += ranked.sum(axis=1)
+            worse = self.means[runs] < self.means[runs].max(axis=1, keepdims=True)
+            outcomes["worse_pulls"][runs] = (played[-1] * worse).sum(axis=1)

@@ -7,20 +7,11 @@ import numpy as np
 from agents.core.noise import word
 from agents.core.primitives import add_in_any_order, each_lane
 from agents.runtime.agent_state import AgentState, begin, clear_statistics
+from gym_bandits.simulation.recording import Output
 from gym_bandits.simulation.world import World
 
 FINISHED, STOPPED, PAUSED, BAD_DECISION, BAD_REWARD, BAD_LEARNING = range(6)
 PROGRESS = np.dtype([(name, np.int64) for name in ("start", "step", "point", "begun", "pause")])
-# Sums over runs. Those of the regret are about one run's, so that the variance does not cancel.
-POINT = np.dtype(
-    [(name, float) for name in ("origin", "deviations", "squares", "on_best", "earned")]
-)
-OUTCOME = np.dtype(
-    [
-        *((name, float) for name in ("regret", "earned", "worse_pulls", "stopped_at")),
-        ("answer", np.int64),
-    ]
-)
 
 
 class Plan(NamedTuple):
@@ -33,22 +24,6 @@ class Plan(NamedTuple):
     curve_steps: np.ndarray
     watches: bool  # whether `watch` is called after each step, to say if all runs have ended
     shown_steps: int  # the first steps, before each of which `show` gives a new context
-
-
-class Output(NamedTuple):
-    """What is not asked for has no rows."""
-
-    outcomes: np.ndarray  # [run] of OUTCOME
-    points: np.ndarray  # [point] of POINT
-    pulls: np.ndarray  # [point, arm]
-    pulls_by_rank: np.ndarray  # [point, rank]
-    run_pulls: np.ndarray  # [run, arm]
-    run_sums: np.ndarray
-    run_spreads: np.ndarray
-    step_arms: np.ndarray  # [run, step]
-    step_rewards: np.ndarray
-    step_means: np.ndarray  # [run, step, arm]
-    step_contexts: np.ndarray  # only of someone else's env, which is never simulated
 
 
 def simulate(

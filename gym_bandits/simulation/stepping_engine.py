@@ -5,7 +5,7 @@ from typing import Any
 
 from gym_bandits.simulation.blocks import Block, Engine, Measures, Span, StopFlag
 from gym_bandits.simulation.episodes import Episode, Episodes, SubEnvs
-from gym_bandits.simulation.recording import Recording
+from gym_bandits.simulation.recording import PlainRecording
 from gym_bandits.simulation.starters import Starter
 
 
@@ -29,7 +29,7 @@ class SteppingEngine(Engine):
     def run_spans(self, spans: Sequence[Span], stop: StopFlag) -> list[Block]:
         """The spans follow on from each other, so a group of runs may reach across them."""
         source, seed, at_once = self.starter.source, self.starter.seed, self.starter.at_once
-        recordings = [Recording(source.problem, self._measures, seed, *span) for span in spans]
+        recordings = [PlainRecording(source.problem, self._measures, seed, *span) for span in spans]
         runs = [
             (first + lane, recording, lane)
             for (first, count), recording in zip(spans, recordings, strict=True)

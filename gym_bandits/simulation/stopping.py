@@ -19,7 +19,7 @@ from agents.usercode.code_walk import is_ours
 from agents.views import Bandit
 from gym_bandits.problems.problem import Problem
 from gym_bandits.simulation.episodes import Episode
-from gym_bandits.simulation.recording import Recording
+from gym_bandits.simulation.recording import PlainRecording
 from gym_bandits.simulation.world import World
 
 FAILED = -1  # the answer of a run in which compiled `recommend` gave no arm
@@ -137,7 +137,7 @@ class Stopping:
         steps: Any,
         prepared: PreparedPolicy,
         episode: Episode,
-        recording: Recording,
+        recording: PlainRecording,
         lane: int,
     ) -> None:
         """Watch the steps of one run in plain Python, and end it when the rule fires."""
@@ -149,9 +149,8 @@ class Stopping:
             turns.agent.perform(watch, world)
             if own.stopped_at[0]:
                 episode.end()
-        per_run = recording.per_run
-        for name, (value,) in (("stops", own.stopped_at), ("answers", own.answer)):
-            per_run.setdefault(name, np.zeros(len(per_run["regrets"])))[lane] = value
+        outcome = recording.output.outcomes[lane]
+        outcome["stopped_at"], outcome["answer"] = own.stopped_at[0], own.answer[0]
 
 
 def _finishing(recommending: Stage | None) -> Callable[[AgentState, World, int], None]:
