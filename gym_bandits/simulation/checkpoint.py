@@ -37,11 +37,8 @@ class Checkpoint:
 
     def __init__(self, database: sqlite3.Connection, path: str) -> None:
         self._database, self._committed = database, 0.0
-        self.version: int
-        self.version, text = database.execute("SELECT format, identity FROM work").fetchone() or (
-            1,
-            "",
-        )
+        work = database.execute("SELECT format, identity FROM work").fetchone()
+        self.version, text = work or (1, "")
         if self.version not in _IDENTITIES:
             raise ValueError(
                 f"the checkpoint {path!r} has format {self.version}, and this release reads up to "

@@ -83,12 +83,9 @@ def compare(
         cap = max(min(cap, MAX_KEPT_CELLS // (setting.arms * len(named))), runs)
     jobs = [Job(agent, env, seed, name, measures) for name, agent in named.items()]
     tallies = tallies_for(jobs, cap)
-    storing: Any = (
-        nullcontext() if checkpoint is None else checkpoint_for(checkpoint, jobs, tallies)
-    )
-    with storing as store:
+    with nullcontext() if checkpoint is None else checkpoint_for(checkpoint, jobs, tallies) as kept:
         while runs:
-            fill(tallies, runs, compute, store)
+            fill(tallies, runs, compute, kept)
             results = tuple(job.result(tally) for job, tally in zip(jobs, tallies, strict=True))
             runs = 0 if target_stderr is None else _next_runs(results, target_stderr, cap)
     return Comparison(results, tuple(job.agent for job in jobs))

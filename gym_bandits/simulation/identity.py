@@ -63,12 +63,9 @@ def problem_parts(problem: Problem, seed: int) -> dict[str, str]:
     functions = [getattr(each, "function", type(each)) for each in (problem.prior, problem.change)]
     roots = [*functions, *map(type, problem.arms)]
     # SciPy's objects hold caches and generators, so what is drawn from them stands in.
+    shares = np.linspace(0.01, 0.99, 99)
     stand_ins = {
-        id(arm): (
-            repr(arm),
-            arm.mean,
-            arm.quantile(shares := np.linspace(0.01, 0.99, 99), 1 - shares).astype("f4"),
-        )
+        id(arm): (repr(arm), arm.mean, arm.quantile(shares, 1 - shares).astype("f4"))
         for arm in problem.arms
         if isinstance(arm, SciPyArm)
     }
@@ -119,12 +116,11 @@ def agent_parts(job: Job) -> dict[str, str]:
                 stand_ins[id(core)] = type(core), source.observation, added
             while env is not None:
                 roots, env = [*roots, type(env)], getattr(env, "env", None)
-        named = (
-            (f"{name}{path}", digest)
+        return {
+            f"{name}{path}": digest
             for name, value in subject.items()
             for path, digest in _parts(value, roots, stand_ins).items()
-        )
-        return dict(named)
+        }
 
     def play() -> None:
         played[:] = [arm for _, arm in job.opening()]

@@ -21,14 +21,7 @@ from gym_bandits.simulation.models import ModelStarter
 from gym_bandits.simulation.network import Network
 from gym_bandits.simulation.progress import noting_compilation
 from gym_bandits.simulation.scheduling import Compute, Tally, fill
-from gym_bandits.simulation.starters import (
-    CompiledStarter,
-    MaskError,
-    OutsideStarter,
-    PlainStarter,
-    Starter,
-    is_policy,
-)
+from gym_bandits.simulation.starters import CompiledStarter, MaskError, Starter, starter_for
 from gym_bandits.simulation.stepping_engine import SteppingEngine
 
 MAX_RUNS = 10**8
@@ -86,8 +79,7 @@ class Job:
         self.agent, self.source = as_agent(agent), EnvSource(env)
         self.seed, self.measures = checks.INDEX("seed", seed), measures or Measures()
         self.name, self.seeded = spelling_of(self.agent) if name is None else name, True
-        kind: type[Starter] = OutsideStarter if hasattr(self.agent, "start") else ModelStarter
-        self.stepping_engine = self._started(PlainStarter if is_policy(self.agent) else kind)
+        self.stepping_engine = self._started(starter_for(self.agent) or ModelStarter)
         self.prepared = self.stepping_engine.starter.prepared
 
     def _started(self, starter: type[Starter]) -> SteppingEngine:
@@ -105,15 +97,14 @@ class Job:
             return Tally(self._tested(self.stepping_engine), self.after_failure)
         from gym_bandits.simulation.compiled_engine import CompiledEngine
 
+        engine: Engine
         try:
             with noting_compilation():
-                if self.source.wrapped is None:
-                    problem = self.source.problem
-                    engine: Engine = CompiledEngine(
-                        self.prepared, problem, self.seed, self.measures
-                    )
-                else:
+                if self.source.wrapped is not None:
                     engine = self._tested(self._started(CompiledStarter))
+                else:
+                    problem = self.source.problem
+                    engine = CompiledEngine(self.prepared, problem, self.seed, self.measures)
         except UncompilableError as error:
             engine = self.after_failure(error)
         return Tally(engine, self.after_failure)
@@ -203,9 +194,8 @@ def _require_stated_means(result: Result) -> None:
     variance = max(result.pulls @ np.nan_to_num(problem.true_variances), surprises.var())
     if math.inf in problem.true_variances or result.runs < 30:
         return
-    if abs(result.reward - expected) > STANDARD_ERRORS * math.sqrt(
-        variance / result.runs
-    ) + 1e-9 * abs(expected):
+    allowed = STANDARD_ERRORS * math.sqrt(variance / result.runs) + 1e-9 * abs(expected)
+    if abs(result.reward - expected) > allowed:
         raise ValueError(
             f"the stated means of {', '.join(map(repr, own[:4]))} imply a reward of {expected:g} a "
             f"run, but their samples give {result.reward:g}, so the regret would be wrong; correct "

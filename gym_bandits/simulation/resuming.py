@@ -26,19 +26,15 @@ def checkpoint_for(
     path: PathLike, jobs: Sequence[Job], tallies: Sequence[Tally]
 ) -> Iterator[Checkpoint]:
     """A file of other work is refused, and left untouched."""
-    first = jobs[0]
+    first, measures = jobs[0], jobs[0].measures
+    points = None if measures.points is None else list(measures.points)
     wanted = {
         "seed": first.seed,
-        "measures": {
-            "points": list(first.measures.points or ()),
-            "keep_arms": first.measures.keep_arms,
-        },
+        "measures": {"points": points, "keep_arms": measures.keep_arms},
         "problem": identity.problem_parts(first.source.problem, first.seed),
         "policy": [spelling_of(job.agent) for job in jobs],
         "agents": [identity.agent_parts(job) for job in jobs],
     }
-    if first.measures.points is None:
-        wanted["measures"]["points"] = None
     with open_checkpoint(path, wanted) as checkpoint:
         compare = _differences_from_format_1 if checkpoint.version == 1 else _differences
         for difference in compare(checkpoint, wanted, jobs, tallies):

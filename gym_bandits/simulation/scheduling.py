@@ -6,7 +6,7 @@ import pickle
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import closing
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -41,28 +41,22 @@ class Compute:
     def threads(self) -> int:
         if self.workers is not None:
             return int(self.workers)
-        return (
-            len(os.sched_getaffinity(0))
-            if hasattr(os, "sched_getaffinity")
-            else os.cpu_count() or 1
-        )
+        has_affinity = hasattr(os, "sched_getaffinity")
+        return len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
 
 
 class Tally:
     """One engine's blocks so far. A short last block is set aside, so that more runs replace it.
 
-    Args:
+    Attributes:
         second_engine: Gives the engine to start again with, if compiled code proves wrong.
     """
 
     def __init__(self, engine: Engine, second_engine: Callable[[Exception], Engine]) -> None:
-        self._second_engine = second_engine
-        self._start(engine)
+        self.second_engine = second_engine
+        self.start(engine)
 
-    def start_again(self, error: Exception) -> None:
-        self._start(self._second_engine(error))
-
-    def _start(self, engine: Engine) -> None:
+    def start(self, engine: Engine) -> None:
         self.engine = engine
         self._whole: list[dict[str, np.ndarray]] = []
         self._moments: Moments | None = None
@@ -183,12 +177,12 @@ def fill(
 ) -> None:
     """Compute whatever blocks the tallies lack. On Ctrl-C, running blocks stop within a step."""
     while True:
-        with ExitStack() as stack:
-            threads = stack.enter_context(ThreadPoolExecutor(compute.threads))
-            current = stack.enter_context(closing(_Round(compute, threads, checkpoint)))
+        threads = ThreadPoolExecutor(compute.threads)
+        with threads, closing(_Round(compute, threads, checkpoint)) as current:
             try:
                 return current.run(tallies, runs)
             except UncompilableError as error:
-                tallies[current.job].start_again(error)
+                tally = tallies[current.job]
+                tally.start(tally.second_engine(error))
                 if checkpoint:
                     checkpoint.discard(current.job)

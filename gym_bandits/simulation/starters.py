@@ -26,11 +26,6 @@ _MOST_SEARCHED = 100_000  # objects
 _SIDE_BY_SIDE = 64  # runs, among which a call of the compiled agent is shared
 
 
-def is_policy(agent: Any) -> bool:
-    """Whether the agent plays by our own rules, which a subclass with its own `start` may not."""
-    return isinstance(agent, Policy) and type(agent).start is Policy.start
-
-
 class Starter:
     """Base of the starters.
 
@@ -142,6 +137,13 @@ class OutsideStarter(Starter):
             own["seed"] = run_key(self.seed, POLICY_STREAM, first) >> 32
         backlog = Backlog(self._setting) if self._holds_back else None
         return Turns(self.agent.start(**self._offered | own), backlog)
+
+
+def starter_for(agent: Any) -> type[Starter] | None:
+    """None if it has no `start`. A policy with its own may not play by our rules."""
+    if isinstance(agent, Policy) and type(agent).start is Policy.start:
+        return PlainStarter
+    return OutsideStarter if hasattr(agent, "start") else None
 
 
 def _reachable(root: Any, kinds: tuple[type, ...]) -> list[Any]:
