@@ -78,27 +78,7 @@ def read_arms(
         blank: With "zero", a blank reward or count of successes is 0.
         cumulative: The trials and successes are running totals.
     """
-    log = read_log(
-        source,
-        arm_column,
-        reward_column,
-        separator=separator,
-        decimal=decimal,
-        encoding=encoding,
-        trials_column=trials_column,
-        successes_column=successes_column,
-        count_column=count_column,
-        wide=wide,
-        skip_missing=skip_missing,
-        thousands=thousands,
-        success=success,
-        arm_sheets=arm_sheets,
-        time_column=time_column,
-        period=period,
-        maturity=maturity,
-        blank=blank,
-        cumulative=cumulative,
-    )
+    log = read_log(**locals())  # which are only the arguments, so far
     rows_of = dict(zip(log.names, log.rows_by_arm(), strict=True))
     if len(rows_of) < 2:
         raise ValueError(
