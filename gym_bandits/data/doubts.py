@@ -46,12 +46,11 @@ def warn_of_drift(log: "Log", remedy: str | None = None) -> None:
 
 def warn_of_pending(log: "Log") -> None:
     """A success is often known at once, while a failure stays blank."""
-    totals = Periods.of(log)
-    known = np.flatnonzero(totals.pulls[0])
+    known = np.flatnonzero(log.totals.pulls[0])
     if log.reading.maturity is not None or len(known) < 2 or not log.missing_pulls.any():
         return
-    pulls, pending = totals.pulls[0, known], log.missing_pulls[known]
-    means = totals.means[0, known] - min(log.means.min(), 0)
+    pulls, pending = log.totals.pulls[0, known], log.missing_pulls[known]
+    means = log.totals.means[0, known] - min(log.means.min(), 0)
     leader, shares = means.argmax(), pulls / (pulls + pending)
     # The lead over each arm if the pending rows all failed, on the scale of that arm's known ones.
     left = means[leader] * shares[leader] / shares - means

@@ -22,6 +22,7 @@ from gym_bandits.data.cells import (
 from gym_bandits.data.doubts import warn_of_running_totals
 from gym_bandits.data.layout import LIKE_A_PROBABILITY, Cells, column_named, heading_key
 from gym_bandits.data.named_columns import NamedColumns
+from gym_bandits.data.periods import Periods
 from gym_bandits.data.reading import Reading, option
 from gym_bandits.data.sheet import read_cells
 from gym_bandits.data.times import Times, read_times, seeming_times, time_order
@@ -68,6 +69,11 @@ class Log:
         """Whether each pull paid 0 or 1."""
         zero_or_one = self.kind == "rewards" and ((self.means == 0) | (self.means == 1)).all()
         return self.kind == "successes" or bool(zero_or_one)
+
+    @cached_property
+    def totals(self) -> Periods:
+        """The whole log as one period."""
+        return Periods.of(self)
 
     @cached_property
     def possible_times(self) -> list[Times]:
@@ -143,10 +149,8 @@ def _successes_within_trials(
         "they count towards their arm's other trials",
         stacklevel=2,
     )
-    so_far, share = (
-        pd.Series(room).groupby(arms).cumsum().to_numpy(),
-        all_excess / np.maximum(all_room, 1),
-    )
+    so_far = pd.Series(room).groupby(arms).cumsum().to_numpy()
+    share = all_excess / np.maximum(all_room, 1)
     return successes - excess + np.rint(so_far * share) - np.rint((so_far - room) * share)
 
 

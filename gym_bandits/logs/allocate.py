@@ -13,14 +13,7 @@ from agents.runtime.agent_state import Totals
 from agents.runtime.logged_steps import LoggedSteps
 from gym_bandits.data.doubts import warn_of_drift, warn_of_order
 from gym_bandits.data.periods import Periods
-from gym_bandits.logs.experiment import (
-    arm_name,
-    arm_number,
-    known_means,
-    periods_of,
-    read_experiment,
-    require_two_arms,
-)
+from gym_bandits.logs import experiment
 from gym_bandits.logs.new_rows import RowFormat
 from gym_bandits.logs.starting import start_agent
 from gym_bandits.naming import natural_key
@@ -142,19 +135,20 @@ def allocate(
     """
     policy, seed = as_policy(policy), checks.INDEX("seed", seed)
     items = checks.Number(1, MAX_DECISIONS_AT_ONCE, whole=True)("items", items)
-    log = read_experiment(source, reading, checks.Each(arm_name)("arms", arms))
-    require_two_arms(log, "; name those that have no rows yet with arms (--arms)")
-    retired = checks.Each(lambda name, arm: arm_number(name, arm, log.names))("retire", retire)
+    log = experiment.read(source, reading, checks.Each(experiment.arm_name)("arms", arms))
+    experiment.require_two_arms(log, "; name those that have no rows yet with arms (--arms)")
+    retired = checks.Each(lambda name, arm: experiment.arm_number(name, arm, log.names))(
+        "retire", retire
+    )
     if len(set(retired)) == len(log.names):
         raise ValueError(f"retire must leave an arm, got all of {checks.shown(log.names)}")
     available = ~np.isin(range(len(log.names)), retired) if retired else None
-    totals = Periods.of(log)
-    made = int(totals.pulls.sum() + log.missing_pulls.sum())
+    made = int(log.totals.pulls.sum() + log.missing_pulls.sum())
     rule = checks.Number(made + items, OPEN_HORIZON, whole=True)
     horizon = made + items if horizon is None else horizon
     setting = {"horizon": rule(f"horizon, with {made:,} pulls logged,", horizon), "seed": seed}
     setting |= {} if variances is None else {"variances": variances}
-    agent, adjusted = _caught_up(policy, log, totals, setting, items)
+    agent, adjusted = _caught_up(policy, log, setting, items)
     agent.draw_as(seed, run=made)  # or a slightly longer log would repeat the last call's draws
     chances = agent.probabilities(available=available)
     alone = items == 1 and not log.missing_pulls.any()
@@ -163,20 +157,17 @@ def allocate(
         results=(),
         agent=spelling_of(policy),
         seed=seed,
-        arms=tuple(log.names),
         items=tuple(np.bincount(chosen, minlength=len(log.names)).tolist()),
         probabilities=tuple(chances.tolist()),
-        pulls=tuple(map(int, totals.pulls[0])),
-        pending=tuple(map(int, log.missing_pulls)),
-        means=known_means(totals),
-        adjusted_means=() if adjusted is None else known_means(adjusted),
+        adjusted_means=() if adjusted is None else experiment.known_means(adjusted),
         retired=tuple(log.names[arm] for arm in sorted(set(retired))),
         row_format=RowFormat.of(log),
+        **experiment.arm_totals(log),
     )
 
 
 def _caught_up(
-    policy: Any, log: "Log", totals: Periods, setting: dict[str, Any], items: int
+    policy: Any, log: "Log", setting: dict[str, Any], items: int
 ) -> tuple[Agent, Periods | None]:
     """An agent at the end of the log, and the totals that it was shown if they were adjusted."""
     agent, adjusted = start_agent(policy, log, **setting), None
@@ -188,10 +179,10 @@ def _caught_up(
         warn_of_order(log, policy)
     elif log.times is None:
         warn_of_drift(log)
-    elif (periods := periods_of(log)) is not None:
-        adjusted = _adjusted(periods, totals, agent)
-    shown = adjusted or totals
-    if discounted := int(totals.pulls.sum() - shown.pulls.sum()):
+    elif (periods := experiment.periods_of(log)) is not None:
+        adjusted = _adjusted(periods, log.totals, agent)
+    shown = adjusted or log.totals
+    if discounted := int(log.totals.pulls.sum() - shown.pulls.sum()):
         # So that a policy which plans is still told how many pulls are really left.
         agent = start_agent(policy, log, **setting | {"horizon": setting["horizon"] - discounted})
     steps = LoggedSteps(

@@ -10,16 +10,8 @@ import numpy as np
 
 from agents.core import checks
 from gym_bandits.data.doubts import warn_of_drift
-from gym_bandits.data.periods import Periods
 from gym_bandits.data.reading import option
-from gym_bandits.logs.experiment import (
-    arm_number,
-    known_means,
-    none_for_nan,
-    periods_of,
-    read_experiment,
-    require_two_arms,
-)
+from gym_bandits.logs import experiment
 from gym_bandits.logs.intervals import chances_of_being_best, differences
 from gym_bandits.naming import natural_key
 from gym_bandits.results import plots
@@ -208,16 +200,12 @@ def analyze(
     alpha = checks.Number(0, 0.5, exclude_low=True)("alpha", alpha)
     final, horizon = checks.flag("final", final), checks.COUNT("horizon", horizon)
     margin = None if margin is None else checks.NON_NEGATIVE("margin", margin)
-    log = read_experiment(source, reading)
-    require_two_arms(log)
+    log = experiment.read(source, reading)
+    experiment.require_two_arms(log)
     if control is None:
         control = min(log.names, key=lambda name: name.casefold() != "control")
-    base, timed, totals = (
-        arm_number("control", control, log.names),
-        periods_of(log),
-        Periods.of(log),
-    )
-    periods, times = (totals, None) if timed is None else (timed, log.times)
+    base, timed = experiment.arm_number("control", control, log.names), experiment.periods_of(log)
+    periods, times = (log.totals, None) if timed is None else (timed, log.times)
     if log.times is None:
         warn_of_drift(log)
     if final and len(periods.pulls) == 1:
@@ -234,7 +222,7 @@ def analyze(
         middle, reach = differences(so_far, base, alpha, None if final else horizon)
         low, high = np.clip([middle - reach, middle + reach], -bound, bound)
         label = None if times is None else times.label(period)
-        return Look(label, *map(none_for_nan, (middle, low, high)))
+        return Look(label, *map(experiment.none_for_nan, (middle, low, high)))
 
     ends = np.unique(np.linspace(0, len(periods.pulls) - 1, _MOST_LOOKS).round().astype(int))
     return Analysis(
@@ -244,11 +232,8 @@ def analyze(
         final=final,
         margin=margin,
         horizon=horizon,
-        arms=tuple(log.names),
-        pulls=tuple(map(int, totals.pulls[0])),
-        pending=tuple(map(int, log.missing_pulls)),
-        means=known_means(totals),
-        chances=none_for_nan(chances_of_being_best(periods, base)),
+        chances=experiment.none_for_nan(chances_of_being_best(periods, base)),
         time_column=None if times is None else times.heading,
         looks=tuple(map(look, ends)),
+        **experiment.arm_totals(log),
     )

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from gym_bandits.data.log import Log
 
 
-def read_experiment(source: Any, reading: dict[str, Any], added: tuple[str, ...] = ()) -> "Log":
+def read(source: Any, reading: dict[str, Any], added: tuple[str, ...] = ()) -> "Log":
     """A log in which a missing reward is pending. `added` arms need have no rows."""
     reading = reading | {"skip_missing": True}
     log = read_log(source, **reading).with_arms(added)
@@ -52,6 +52,16 @@ def none_for_nan(values: np.ndarray) -> tuple[float | None, ...]:
 
 def known_means(totals: Periods) -> tuple[float | None, ...]:
     return none_for_nan(np.where(totals.pulls.any(0), totals.overall_means, np.nan))
+
+
+def arm_totals(log: "Log") -> dict[str, Any]:
+    """The fields in which a study says what the log holds of each arm."""
+    return {
+        "arms": tuple(log.names),
+        "pulls": tuple(map(int, log.totals.pulls[0])),
+        "pending": tuple(map(int, log.missing_pulls)),
+        "means": known_means(log.totals),
+    }
 
 
 def periods_of(log: "Log") -> Periods | None:

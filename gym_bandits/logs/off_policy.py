@@ -8,8 +8,8 @@ import numpy as np
 
 from agents.core import checks
 from gym_bandits.data.doubts import warn_of_order
+from gym_bandits.logs import experiment
 from gym_bandits.logs.estimators import Pulls, doubly_robust, replayed, self_normalized
-from gym_bandits.logs.experiment import read_experiment, require_two_arms
 from gym_bandits.logs.starting import start_agent
 from gym_bandits.logs.targets import read_target
 from gym_bandits.problems.arms import MAX_OBSERVATIONS
@@ -149,7 +149,7 @@ def off_policy(
             or a contextual policy. A column of text gives a feature for each of its values.
         seed: Seeds a replay.
     """
-    seed, log = checks.INDEX("seed", seed), read_experiment(source, reading)
+    seed, log = checks.INDEX("seed", seed), experiment.read(source, reading)
     pulls = _single_pulls(log, probability_column, context_columns)
     name, target = read_target(target, log)
     effective_rows = rows_used = None
@@ -234,7 +234,7 @@ def _doubts_of(weights: np.ndarray, consequence: str) -> list[str]:
 def _replay(policy: Any, log: "Log", pulls: Pulls, seed: int) -> np.ndarray:
     from gym_bandits.data.times import time_order
 
-    require_two_arms(log)
+    experiment.require_two_arms(log)
     if policy._regression_layer() and not pulls.contexts.size:
         raise ValueError(f"{policy!r} needs context_columns (--context-columns) to learn from")
     count, least = len(pulls.arms), pulls.probabilities.min()

@@ -6,7 +6,6 @@ import numpy as np
 
 from agents.policy import Policy
 from agents.runtime.agent import Agent
-from gym_bandits.data.periods import Periods
 
 if TYPE_CHECKING:
     from gym_bandits.data.log import Log
@@ -43,8 +42,7 @@ def _variances(log: "Log") -> np.ndarray:
     among zeros is a single row's evidence, however many the zeros are. So the rows are counted as
     (Σd²)²/Σd⁴, for deviations d, and as no more than the arm's share of that count for all arms.
     """
-    totals = Periods.of(log)
-    pulls, sums, spreads = totals.pulls[0], totals.sums[0], totals.spreads[0]
+    pulls, sums, spreads = log.totals.pulls[0], log.totals.sums[0], log.totals.spreads[0]
     means, total = sums / np.maximum(pulls, 1), max(pulls.sum(), 1)
     overall = (spreads.sum() + pulls @ (means - sums.sum() / total) ** 2) / total
     varied = spreads > pulls * (1e-12 * means) ** 2
