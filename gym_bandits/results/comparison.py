@@ -18,6 +18,10 @@ from gym_bandits.results.storage import Stored
 from gym_bandits.results.tables import Estimate, Row, Table
 
 
+def _behind(best: Result, other: Result, by_reward: bool) -> Estimate:
+    return mean_of(best.rewards - other.rewards if by_reward else other.regrets - best.regrets)
+
+
 @dataclass(frozen=True, repr=False)
 class Comparison(Report, Stored, Mapping[str, Result]):
     """What `compare` returns: each `Result`, by name, by a string such as "UCB", or by agent."""
@@ -75,17 +79,12 @@ class Comparison(Report, Stored, Mapping[str, Result]):
         """The first agent's `measure` minus the second's, with the error of the paired runs."""
         return mean_of(self[first].samples - self[second].samples)
 
-    def _below_best(self, result: Result) -> Estimate:
-        return mean_of(self.best.rewards - result.rewards)
-
     def records(self) -> list[Row]:
-        by_regret = self.results[0].measure == "regret"
-        least = min(self.results, key=lambda result: result.estimate.value)
-        name, records = "above_best" if by_regret else "below_best", []
+        by_reward = self.results[0].measure == "reward"
+        best = self.best if by_reward else min(self.results, key=lambda result: result.regret)
+        name, records = "below_best" if by_reward else "above_best", []
         for result in self.results:
-            gap = (
-                self.difference(result.name, least.name) if by_regret else self._below_best(result)
-            )
+            gap = _behind(best, result, by_reward)
             record, later = result.records()[0], result.later_columns()
             first = {name: value for name, value in record.items() if name not in later}
             records.append({**first, name: gap.value, f"{name}_stderr": gap.stderr, **later})
@@ -97,12 +96,7 @@ class Comparison(Report, Stored, Mapping[str, Result]):
         paired = " (paired)" * all(result.details.seeded for result in self.results)
         heading = ("reward below best" if by_reward else "above best") + paired
         rows = [
-            result.row(altered or by_reward)
-            | {
-                heading: self._below_best(result)
-                if by_reward
-                else mean_of(result.regrets - best.regrets)
-            }
+            result.row(altered or by_reward) | {heading: _behind(best, result, by_reward)}
             for result in self.results
         ]
         if by_reward and best.measure == "regret":

@@ -194,13 +194,10 @@ class Result(Report, Stored):
         return [record | self.later_columns()]
 
     def later_columns(self) -> Row:
-        rewards = self.details.rewards
-        reward = Estimate(math.nan, math.nan) if rewards is None else mean_of(rewards)
-        columns = {"reward": reward.value, "reward_stderr": reward.stderr}
-        return {
-            **({} if rewards is None or self.measure == "reward" else columns),
-            "heavy_tailed": self.heavy_tailed,
-        }
+        columns: Row = {}
+        if self.details.rewards is not None and self.measure == "regret":
+            columns["reward"], columns["reward_stderr"] = mean_of(self.rewards)
+        return columns | {"heavy_tailed": self.heavy_tailed}
 
     def row(self, with_reward: bool = False) -> Row:
         record = self.records()[0]

@@ -60,46 +60,38 @@ def field_of(holder: Any, name: str) -> Any:
     return vars(holder)[name] if name in vars(holder) else getattr(holder, name)
 
 
-class _Writer:
-    def __init__(self) -> None:
-        self.arrays: dict[int, np.ndarray] = {}  # by identity, so that shared data is kept once
-        self._numbers: dict[int, int] = {}
+def _storable(value: Any) -> Any:
+    """The value or, since a file holds no code, what describes a user's arm, change or prior."""
+    if isinstance(value, Distribution) and type(value) not in _CLASSES.values():
+        return DescribedArm.of(value)
+    change = value.change if isinstance(value, Problem) else None
+    if change is not None and type(change) not in _CLASSES.values():
+        return value.replace(change=changes.DescribedChange(repr(change), value.true_variances))
+    return DescribedPrior(value.arms, repr(value)) if isinstance(value, Prior) else value
 
-    def encode(self, value: Any) -> Any:
-        if isinstance(value, np.ndarray):
-            number = self._numbers.setdefault(id(value), len(self._numbers))
-            self.arrays[number] = value
-            return {"type": "array", "member": f"arrays/{number}", "shape": value.shape}
-        if isinstance(value, Math):
-            return {"type": "Math", "text": value}
-        if type(value) is Empirical:
-            return {"type": "Empirical", "observations": self.encode(value.observations)}
-        if type(value) in (DISTRIBUTIONS | PRIORS).values():
-            return {"type": "spelled", "text": repr(value)}
-        if isinstance(value, Distribution) and type(value) not in _CLASSES.values():
-            value = DescribedArm.of(value)
-        if isinstance(value, Problem) and type(value.change) not in (
-            type(None),
-            *_CLASSES.values(),
-        ):
-            value = value.replace(
-                change=changes.DescribedChange(repr(value.change), value.true_variances)
-            )
-        if isinstance(value, Prior):
-            value = DescribedPrior(value.arms, repr(value))
-        if kind := next((each for each in type(value).__mro__ if each in _CLASSES.values()), None):
-            kept = (field.name for field in dataclasses.fields(kind) if field.compare)
-            return {
-                "type": kind.__name__,
-                **{name: self.encode(field_of(value, name)) for name in kept},
-            }
-        if isinstance(value, tuple | list):
-            return [self.encode(item) for item in value]
-        if isinstance(value, float) and not math.isfinite(value):
-            return {"type": "float", "text": str(value)}
-        if isinstance(value, np.generic):
-            return self.encode(value.item())
-        return value if isinstance(value, int | float | str | None) else repr(value)
+
+def _encode(value: Any, arrays: dict[int, tuple[str, np.ndarray]]) -> Any:
+    """`arrays` gathers the archive's members by identity, so that shared data is kept once."""
+    if isinstance(value, np.ndarray):
+        member, _ = arrays.setdefault(id(value), (f"arrays/{len(arrays)}", value))
+        return {"type": "array", "member": member, "shape": value.shape}
+    if isinstance(value, Math):
+        return {"type": "Math", "text": value}
+    if type(value) is Empirical:
+        return {"type": "Empirical", "observations": _encode(value.observations, arrays)}
+    if type(value) in (DISTRIBUTIONS | PRIORS).values():
+        return {"type": "spelled", "text": repr(value)}
+    value = _storable(value)
+    if kind := next((each for each in type(value).__mro__ if each in _CLASSES.values()), None):
+        kept = (field.name for field in dataclasses.fields(kind) if field.compare)
+        return {"type": kind.__name__} | {k: _encode(field_of(value, k), arrays) for k in kept}
+    if isinstance(value, tuple | list):
+        return [_encode(item, arrays) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return {"type": "float", "text": str(value)}
+    if isinstance(value, np.generic):
+        return _encode(value.item(), arrays)
+    return value if isinstance(value, int | float | str | None) else repr(value)
 
 
 def save(results: Any, path: PathLike) -> None:
@@ -108,18 +100,17 @@ def save(results: Any, path: PathLike) -> None:
         raise TypeError(
             f"save takes a result, a comparison or a study, got {type(results).__name__}"
         )
-    writer = _Writer()
+    arrays: dict[int, tuple[str, np.ndarray]] = {}
     header = {"format": FORMAT, "format_version": FORMAT_VERSION, "library_version": __version__}
-    document = json.dumps({**header, "content": writer.encode(results)}, allow_nan=False)
-    size = sum(8 * array.size for array in writer.arrays.values())
-    _check_size(path, len(document), size)
+    document = json.dumps({**header, "content": _encode(results, arrays)}, allow_nan=False)
+    _check_size(path, len(document), sum(8 * array.size for _, array in arrays.values()))
     with (
         replacing(path) as file,
         zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
     ):
         archive.writestr(_DOCUMENT, document)
-        for number, array in writer.arrays.items():
-            archive.writestr(f"arrays/{number}", array.astype("<f8", copy=False).tobytes())
+        for member, array in arrays.values():
+            archive.writestr(member, array.astype("<f8", copy=False).tobytes())
 
 
 class _RefusedError(ValueError):
@@ -164,11 +155,8 @@ def read(path: PathLike) -> Any:
         try:
             with zipfile.ZipFile(file) as archive:
                 document_bytes = archive.getinfo(_DOCUMENT).file_size
-                _check_size(
-                    path,
-                    document_bytes,
-                    sum(each.file_size for each in archive.infolist()) - document_bytes,
-                )
+                all_bytes = sum(each.file_size for each in archive.infolist())
+                _check_size(path, document_bytes, all_bytes - document_bytes)
                 document = json.loads(archive.read(_DOCUMENT))
                 if document["format"] != FORMAT:
                     raise ValueError(f"its format is {document['format']!r}")
