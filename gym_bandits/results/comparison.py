@@ -15,7 +15,7 @@ from gym_bandits.results import plots
 from gym_bandits.results.report import Report
 from gym_bandits.results.result import Result, best_of, goes_by_reward, mean_of, notes_for
 from gym_bandits.results.storage import Stored
-from gym_bandits.results.tables import Estimate, Row, Table
+from gym_bandits.results.tables import Estimate, Row, Table, flattened
 
 
 def _behind(best: Result, other: Result, by_reward: bool) -> Estimate:
@@ -84,10 +84,9 @@ class Comparison(Report, Stored, Mapping[str, Result]):
         best = self.best if by_reward else min(self.results, key=lambda result: result.regret)
         name, records = "below_best" if by_reward else "above_best", []
         for result in self.results:
-            gap = _behind(best, result, by_reward)
             record, later = result.records()[0], result.later_columns()
             first = {name: value for name, value in record.items() if name not in later}
-            records.append({**first, name: gap.value, f"{name}_stderr": gap.stderr, **later})
+            records.append(first | flattened({name: _behind(best, result, by_reward)}) | later)
         return records
 
     def table(self) -> Table:

@@ -43,6 +43,17 @@ class Estimate(NamedTuple):
         return Estimate(self.value * factor, self.stderr * abs(factor))
 
 
+def flattened(row: Row, suffix: str = "_stderr") -> Row:
+    """A row as a record, in which each estimate is two numbers."""
+    record: Row = {}
+    for name, cell in row.items():
+        if isinstance(cell, Estimate):
+            record[name], record[name + suffix] = map(float, cell)
+        else:
+            record[name] = cell
+    return record
+
+
 def _cell(value: Any, decimals: int | None = None) -> str:
     if decimals is not None and isinstance(value, Estimate | float):
         numbers = value if isinstance(value, Estimate) else [value]

@@ -8,7 +8,7 @@ import numpy as np
 
 from agents.core import checks
 from gym_bandits.problems.problem import Problem
-from gym_bandits.results.tables import Estimate, Row
+from gym_bandits.results.tables import Estimate
 from gym_bandits.studies import study
 
 
@@ -31,15 +31,6 @@ def rate_of(events: np.ndarray) -> Estimate:
     runs, count = len(events), int(np.count_nonzero(events))
     cautious = (count + 0.5) / (runs + 1)
     return Estimate(count / runs, math.sqrt(cautious * (1 - cautious) / runs))
-
-
-def columns(estimates: dict[str, Estimate]) -> Row:
-    """Each estimate as two numbers of a record."""
-    return {
-        name + suffix: float(number)
-        for name, estimate in estimates.items()
-        for suffix, number in zip(("", "_stderr"), estimate, strict=True)
-    }
 
 
 def position(what: str, key: Any, names: Sequence[str]) -> int:

@@ -14,7 +14,7 @@ from gym_bandits.results import plots
 from gym_bandits.results.report import Report
 from gym_bandits.results.result import Result, mean_of, notes_for
 from gym_bandits.results.study import Study
-from gym_bandits.results.tables import Better, Estimate, Row, Table
+from gym_bandits.results.tables import Better, Estimate, Row, Table, flattened
 from gym_bandits.studies import study
 from gym_bandits.studies.crossing import Cell, Point, points
 from gym_bandits.style import joined
@@ -46,16 +46,7 @@ class Pivot(Report):
         return self.shown
 
     def records(self) -> list[Row]:
-        def columns(name: str, cell: Any) -> Row:
-            is_estimate = isinstance(cell, Estimate)
-            return (
-                {name: cell.value, f"{name} stderr": cell.stderr} if is_estimate else {name: cell}
-            )
-
-        return [
-            {key: value for cell in row.items() for key, value in columns(*cell).items()}
-            for row in self.shown.rows
-        ]
+        return [flattened(row, " stderr") for row in self.shown.rows]
 
 
 @dataclass(frozen=True, repr=False)
@@ -101,9 +92,8 @@ class Grid(Study):
             row: Row = {"agent": result.name} | dict.fromkeys(self.over)
             for axis, values, i in zip(self.over, self.values, cell, strict=True):
                 if i is not None:
-                    row[axis] = (number if isinstance(values[i], float | int) else value_text)(
-                        values[i]
-                    )
+                    written = number if isinstance(values[i], float | int) else value_text
+                    row[axis] = written(values[i])
             yield row, result
 
     @cached_property
@@ -115,12 +105,12 @@ class Grid(Study):
         name = checks.OneOf(tuple(_MEASURES))("measure", name or self._measures[0])
         return name, _MEASURES[name]
 
-    def _lines(self, without: str | None = None) -> list[tuple[str, Point]]:
-        """Each policy, at each combination of its own parameters."""
+    def _lines(self, *without: str) -> list[tuple[str, Point]]:
+        """Each policy, at each combination of the axes that apply to it, but for these."""
         return [
             (agent, point)
             for agent, own in self._axes_of.items()
-            for point in self._crossed(a for a in own if a != without and a not in self.env_axes)
+            for point in self._crossed(axis for axis in own if axis not in without)
         ]
 
     def pivot(self, measure: str | None = None) -> Pivot:
@@ -132,7 +122,7 @@ class Grid(Study):
         measure, of = self._measure(measure)
         envs = {joined(self._labels(env)) or measure: env for env in self._crossed(self.env_axes)}
         rows, cells = [], []
-        for agent, point in self._lines():
+        for agent, point in self._lines(*self.env_axes):
             cells.append({heading: self._at(agent, env | point) for heading, env in envs.items()})
             estimates = {heading: of(result) for heading, result in cells[-1].items()}
             rows.append({"agent": joined([agent, *self._labels(point)]), **estimates})
@@ -156,10 +146,8 @@ class Grid(Study):
             for row, result in self._rows(value_text)
         ]
         title = ": ".join(filter(None, [f"Grid over {', '.join(self.over)}", self._held()]))
-        notes = notes_for(self.results)
-        table = Table(
-            title, rows, notes, {name: _BETTER[name] for name in self._measures}, self.env_axes
-        )
+        better = {name: _BETTER[name] for name in self._measures}
+        table = Table(title, rows, notes_for(self.results), better, self.env_axes)
         return study.with_heavy_tails(table, self.results)
 
     def _held(self) -> str:
@@ -193,7 +181,7 @@ class Grid(Study):
             measure: As for `pivot`.
         """
         x, (measure, of) = self._axis("x", x), self._measure(measure)
-        envs, lines = self._crossed(axis for axis in self.env_axes if axis != x), self._lines(x)
+        envs = self._crossed(axis for axis in self.env_axes if axis != x)
         panels, columns = _panels(ax, len(envs))
         values, details = self._values[x], plots.phrases(self._held())
         order = list(range(len(values)))
@@ -203,7 +191,7 @@ class Grid(Study):
             values[i] if numeric else plots.folded(value_text(values[i])) for i in order
         ]
         for panel, env in zip(panels, envs, strict=True):
-            for agent, point in lines:
+            for agent, point in self._lines(x, *self.env_axes):
                 heights = (of(self._at(agent, env | point | {x: i})) for i in order)
                 label = joined([agent, *self._labels(point)])
                 plots.banded_line(panel, places, heights, label, details=details)
@@ -229,11 +217,7 @@ class Grid(Study):
         x = self._axis("x", x, taken=y)
         y = self._axis("y", y, taken=x)
         measure, of = self._measure(measure)
-        maps = [
-            (agent, point)
-            for agent, own in self._axes_of.items()
-            for point in self._crossed(axis for axis in own if axis not in (x, y))
-        ]
+        maps = self._lines(x, y)
         panels, _ = _panels(ax, len(maps))
         xs, ys = ([value_text(value) for value in self._values[axis]] for axis in (x, y))
         everything = [of(result).value for result in self.results]

@@ -19,7 +19,7 @@ from gym_bandits.results.curve import same_fields
 from gym_bandits.results.result import SAMPLE_CAVEAT, mean_of
 from gym_bandits.results.storage import Stored
 from gym_bandits.results.study import Study
-from gym_bandits.results.tables import Estimate, Row, Table
+from gym_bandits.results.tables import Estimate, Row, Table, flattened
 from gym_bandits.simulation.blocks import Measures, StopFlag
 from gym_bandits.simulation.jobs import RUNS, Job, as_policy, tallies_for
 from gym_bandits.simulation.scheduling import Compute, Tally, fill
@@ -129,7 +129,7 @@ class Identification(Study):
     def records(self) -> list[Row]:
         bound = self.lower_bound
         return [
-            {"agent": one.names[0], **designs.columns(one.estimates), **one._quantiles()}
+            {"agent": one.names[0], **flattened(one.estimates), **one._quantiles()}
             | {"lower_bound": bound, "runs": len(one.pulls), "engine": one._only.engine}
             for one in self
         ]
@@ -141,10 +141,8 @@ class Identification(Study):
             pulls, errors, unfinished = one.estimates.values()
             if self.delta is not None:
                 headings = "5th percentile", "median", "95th percentile"
-                row |= {
-                    "pulls": pulls,
-                    **dict(zip(headings, one._quantiles().values(), strict=True)),
-                }
+                row["pulls"] = pulls
+                row |= zip(headings, one._quantiles().values(), strict=True)
                 row["reached horizon"] = unfinished
             rows.append(row | {"error rate": errors})
         better: Any = {name: "lower" for name in ("pulls", "error rate") if name in rows[0]}

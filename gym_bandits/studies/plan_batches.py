@@ -12,7 +12,7 @@ from agents.policy import Policy
 from gym_bandits.results import plots
 from gym_bandits.results.result import SAMPLE_CAVEAT, Result
 from gym_bandits.results.study import Headline, Study
-from gym_bandits.results.tables import Estimate, Row, Table
+from gym_bandits.results.tables import Estimate, Row, Table, flattened
 from gym_bandits.simulation.jobs import Job, as_agent, measure
 from gym_bandits.simulation.scheduling import Compute
 from gym_bandits.studies import study
@@ -64,10 +64,9 @@ class BatchPlan(Headline, Study):
         stages = ["item by item", *["search"] * (len(self.results) - 2), "plan"]
         records = []
         for stage, result in zip(stages, self.results, strict=True):
-            problem, loss = result.problem, relative_loss(result, self.results[0])
-            record = {"stage": stage, "batches": _count(result)}
-            record |= {"batch_size": _size(result), "loss": loss.value, "loss_stderr": loss[1]}
-            if problem.sampled:
+            record = {"stage": stage, "batches": _count(result), "batch_size": _size(result)}
+            record |= flattened({"loss": relative_loss(result, self.results[0])})
+            if result.problem.sampled:
                 record["gain_over_even_split"] = result.gain.value
             records.append(record | study.record_of(result, split=self.split))
         return records

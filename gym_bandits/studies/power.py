@@ -16,7 +16,7 @@ from gym_bandits.problems.problem import Problem
 from gym_bandits.results import plots
 from gym_bandits.results.result import SAMPLE_CAVEAT, Result, mean_of
 from gym_bandits.results.study import Study
-from gym_bandits.results.tables import Estimate, Row, Table
+from gym_bandits.results.tables import Estimate, Row, Table, flattened
 from gym_bandits.simulation.blocks import MAX_KEPT_CELLS, Measures
 from gym_bandits.simulation.jobs import Job, tallies_for
 from gym_bandits.simulation.scheduling import Compute, fill
@@ -135,7 +135,7 @@ class Power(Study):
         arms = range(len(self.results[0].problem.arms))
         return [
             {"agent": one.result.name, "horizon": one.horizon, "runs": one.result.runs}
-            | designs.columns(one.estimates | one._of_arms(arms, "{}[{}]"))
+            | flattened(one.estimates | one._of_arms(arms, "{}[{}]"))
             for one in self
         ]
 

@@ -89,7 +89,7 @@ def reproduce(
         claims += figure.claims
         findings.append(figure.finding)
     found = Claims(tuple(claims), chosen.notes, " ".join(filter(None, findings)))
-    if source == "rl2":
-        found = rl2.report(claims, figure.records)
+    if figure.table:
+        found = rl2.Benchmark(found.claims, found.notes, rewards=figure.table)
     found.to_csv(folder / "claims.csv")
     return found

@@ -126,6 +126,7 @@ class Figure(NamedTuple):
     records: list[Row]
     claims: list[Claim]
     finding: str = ""  # its part of the summary
+    table: Table | None = None  # to print above the claims
 
 
 class Lab(NamedTuple):

@@ -15,7 +15,7 @@ from gym_bandits.envs import NAMESPACE
 from gym_bandits.results import plots
 from gym_bandits.results.comparison import Comparison
 from gym_bandits.results.result import Result, mean_of
-from gym_bandits.results.tables import Estimate, Row, Table
+from gym_bandits.results.tables import Estimate, Row, Table, flattened
 from gym_bandits.studies.reproduction.claims import Claim, Claims, Figure, Lab
 
 _THEIRS = ("RL²", "SNAIL", "their Gittins")
@@ -96,7 +96,7 @@ def _claims(cell: tuple[int, int], found: Comparison) -> list[Claim]:
 
 
 def benchmark(lab: Lab, train: Trainer | None = None) -> Figure:
-    records, claims, found = [], [], {}
+    rows, claims, found = [], [], {}
     for cell, published in _PUBLISHED.items():
         pulls, arms = cell
         env = gymnasium.make(
@@ -113,11 +113,12 @@ def benchmark(lab: Lab, train: Trainer | None = None) -> Figure:
         if train:
             lag = mean_of(found[cell][_LEARNED].regrets - found[cell][_STRONGEST].regrets)
             measured[f"% below {_STRONGEST}"] = lag.scaled(100 / measured[_STRONGEST].value)
-        for name, estimate in measured.items():
-            record |= {name: estimate.value, f"{name} stderr": estimate.stderr}
-        records.append(record)
+        rows.append(record | measured)
         claims += _claims(cell, found[cell])
-    return Figure(_plot(found), records, claims)
+    title = "Mean total reward of N pulls, on K Bernoulli arms with uniform means"
+    notes = [f"{', '.join(_THEIRS)}: as published. The rest: computed now, ± one standard error."]
+    records = [flattened(row, " stderr") for row in rows]
+    return Figure(_plot(found), records, claims, table=Table(title, rows, notes))
 
 
 def _plot(found: dict[tuple[int, int], Comparison]) -> Any:
@@ -135,17 +136,3 @@ def _plot(found: dict[tuple[int, int], Comparison]) -> Any:
         ax.minorticks_off()
         plots.finish(ax, "arms, K", "regret", f"N = {pulls} pulls", legend=ax is panels[0])
     return panels[0]
-
-
-def report(claims: list[Claim], records: list[Row]) -> Benchmark:
-    rows = [
-        {
-            name: Estimate(value, each[f"{name} stderr"]) if f"{name} stderr" in each else value
-            for name, value in each.items()
-            if not name.endswith(" stderr")
-        }
-        for each in records
-    ]
-    title = "Mean total reward of N pulls, on K Bernoulli arms with uniform means"
-    notes = [f"{', '.join(_THEIRS)}: as published. The rest: computed now, ± one standard error."]
-    return Benchmark(tuple(claims), NOTES, rewards=Table(title, rows, notes))
