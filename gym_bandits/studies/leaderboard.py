@@ -212,7 +212,7 @@ def leaderboard(
         most = _MOST_DEFAULT_RUNS_OF_IDS if isinstance(job.agent, agents.IDS) else board.runs
         count = (runs or min(board.runs, most)) * board.contests[contest].runs_factor
         if contest == WORST_CASE:
-            _, search = search_worst(job.agent, horizon, 1, DEFAULT_C_MAX, count, seed, compute)
+            _, search = search_worst(job.agent, horizon, DEFAULT_C_MAX, count, seed, compute)
             found[name, contest] = search[-1]
         else:
             jobs_by_runs.setdefault(count, {})[name, contest] = job

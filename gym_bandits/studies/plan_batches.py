@@ -79,9 +79,12 @@ class BatchPlan(Headline, Study):
             row["loss, %"] = relative_loss(result, self.results[0]).scaled(100)
             rows.append(row | ({"gain over even split": result.gain} if problem.sampled else {}))
         notes = [
+            "Each batch is split among the arms, item by item, as with update_every."
+            if self.split
+            else "Each batch goes wholly to one arm, as with batch_size. To share it, use split.",
             f"Plan: {self.batches:,} batches of {self.batch_size:,} (the last may be short), for a "
             f"loss of {self.loss.scaled(100)}% on fresh runs, "
-            f"against {self.tolerance * 100:g}% tolerated."
+            f"against {self.tolerance * 100:g}% tolerated.",
         ]
         if abs(self.loss.value - self.tolerance) < 2 * self.loss.stderr:
             notes.append(
@@ -89,12 +92,6 @@ class BatchPlan(Headline, Study):
             )
         elif self.loss.value > self.tolerance:
             notes.append("The search was misled by noise: ask again with more runs.")
-        notes.insert(
-            0,
-            "Each batch is split among the arms, item by item, as with update_every."
-            if self.split
-            else "Each batch goes wholly to one arm, as with batch_size. To share it, use split.",
-        )
         notes += [SAMPLE_CAVEAT] * problem.sampled
         where = f"two Gaussian arms, {problem.horizon:,} items"
         subject = where if self.worst_case else self.results[0].problem
@@ -155,14 +152,11 @@ def plan_batches(
     count = checks.HORIZON("items", problem.horizon if problem and items is None else items)
 
     def judge(size: int, seed: int) -> Result:
-        whole, every = (1, size) if split else (size, 1)
-        enough = study.default_runs(runs, count / whole, 1e9, 200_000)
+        batching = {"batch_size": 1 if split else size, "update_every": size if split else 1}
+        enough = study.default_runs(runs, count / batching["batch_size"], 1e9, 200_000)
         if problem is None:
-            found = search_worst(
-                policy, count, whole, c_max, enough, seed, compute, update_every=every
-            )
-            return found[1][-1]
-        varied = problem.replace(horizon=count, batch_size=whole, update_every=every)
+            return search_worst(policy, count, c_max, enough, seed, compute, **batching)[1][-1]
+        varied = problem.replace(horizon=count, **batching)
         job = Job(policy, study.shown_like(env, varied), seed)
         return measure([job], enough, compute)[0]
 

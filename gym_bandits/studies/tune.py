@@ -108,7 +108,7 @@ def tune(
         if env is not None:
             return measure([Job(each, env, seed) for each in some], runs, compute)
         pulls = 400 if horizon is None else horizon
-        return [search_worst(each, pulls, 1, c_max, runs, seed, compute)[1][-1] for each in some]
+        return [search_worst(each, pulls, c_max, runs, seed, compute)[1][-1] for each in some]
 
     searched = judge(candidates, seed + 2)
     best = best_of(searched)

@@ -71,24 +71,17 @@ class WorstCase(Headline, Study):
 
 
 def search_worst(
-    policy: Any,
-    horizon: int,
-    batch_size: int,
-    c_max: float,
-    runs: int,
-    seed: int,
-    on: Compute,
-    **lateness: int,
+    policy: Any, horizon: int, c_max: float, runs: int, seed: int, on: Compute, **options: int
 ) -> tuple[list[float], list[Result]]:
-    """Signed gaps and their results: a coarse grid, a fine one, and last a fresh estimate."""
+    """Signed gaps and their results: a coarse grid, a fine one, and last a fresh estimate.
+
+    `options` are the problem's, such as `batch_size`.
+    """
     gaps: list[float] = []
     results: list[Result] = []
 
     def visit(some: Any, runs: int, seed: int) -> np.ndarray:
-        problems = (
-            study.close_arms_for(policy, c, horizon, batch_size=batch_size, **lateness)
-            for c in some
-        )
+        problems = (study.close_arms_for(policy, c, horizon, **options) for c in some)
         found = measure([Job(policy, problem, seed) for problem in problems], runs, on)
         gaps.extend(map(float, some))
         results.extend(found)
@@ -130,5 +123,5 @@ def worst_case(
     setting = study.close_arms_for(policy, c_max, horizon, batch_size=batch_size).setting
     runs = study.default_runs(runs, setting.decisions, 2e8, 10**6)
     seed, compute = checks.INDEX("seed", seed), Compute(workers, executor)
-    gaps, results = search_worst(policy, horizon, batch_size, c_max, runs, seed, compute)
+    gaps, results = search_worst(policy, horizon, c_max, runs, seed, compute, batch_size=batch_size)
     return WorstCase(tuple(results), tuple(gaps), c_max, minimax_value(horizon, c_max, batch_size))
