@@ -27,20 +27,13 @@ _FIGURES = {
     "batches": paper.batches,
     "bounds": notes.bounds,
 }
-
-
-class _Source(NamedTuple):
-    figures: Mapping[str, Callable[[Lab], Figure]]
-    runs: int
-    notes: tuple[str, ...]
-
-
-_SOURCES = {
-    None: _Source(_FIGURES, 100_000, RULE),
-    "sutton-barto": _Source(sutton_barto.FIGURES, 2000, sutton_barto.NOTES),
-    "besson": _Source(besson.FIGURES, 2000, besson.NOTES),
-    "linear": _Source(linear.FIGURES, 2000, linear.NOTES),
-    "rl2": _Source({"rl2_benchmark": rl2.benchmark}, 10_000, rl2.NOTES),
+# Each source's figures by their files' names, its default runs, and the notes under its claims.
+_SOURCES: dict[str | None, tuple[Mapping[str, Callable[[Lab], Figure]], int, tuple[str, ...]]] = {
+    None: (_FIGURES, 100_000, RULE),
+    "sutton-barto": (sutton_barto.FIGURES, 2000, sutton_barto.NOTES),
+    "besson": ({"besson_problem1": besson.switching}, 2000, besson.NOTES),
+    "linear": ({"linear_table": linear.linear_table}, 2000, linear.NOTES),
+    "rl2": ({"rl2_benchmark": rl2.benchmark}, 10_000, rl2.NOTES),
 }
 
 
@@ -69,11 +62,11 @@ def reproduce(
             suits their cost.
         announce: Called with each figure's path when it is done.
     """
-    chosen = _SOURCES[checks.OneOf(tuple(_SOURCES))("source", source)]
-    runs = chosen.runs if runs is None else runs
+    figures, usual_runs, rule = _SOURCES[checks.OneOf(tuple(_SOURCES))("source", source)]
+    runs = usual_runs if runs is None else runs
     runs = checks.Number(100, MAX_RUNS // 4, whole=True)("runs", runs)
     lab = Lab(runs, checks.INDEX("seed", seed), Compute(workers, executor))
-    folder, figures = Path(out).expanduser(), chosen.figures
+    folder = Path(out).expanduser()
     if checks.flag("learned", learned):
         if source != "rl2":
             raise ValueError(f"learned (--learned) needs the source 'rl2', got {source!r}")
@@ -88,7 +81,7 @@ def reproduce(
         announce(folder / f"{name}.png")
         claims += figure.claims
         findings.append(figure.finding)
-    found = Claims(tuple(claims), chosen.notes, " ".join(filter(None, findings)))
+    found = Claims(tuple(claims), rule, " ".join(filter(None, findings)))
     if figure.table:
         found = rl2.Benchmark(found.claims, found.notes, rewards=figure.table)
     found.to_csv(folder / "claims.csv")

@@ -37,6 +37,3 @@ def switching(lab: Lab) -> Figure:
         allowance = _SHARE_ALLOWED * stated + 3 * ours.stderr
         claims.append(Claim("thesis", name, "=", stated, ours, allowance))
     return Figure(ax, records, claims)
-
-
-FIGURES = {"besson_problem1": switching}

@@ -44,6 +44,3 @@ def linear_table(lab: Lab) -> Figure:
         records.append({**found[name].record(), "spelling": repr(policy), "stated": stated})
         claims.append(Claim("linear", name, "=", stated, ours, 3 * math.hypot(error, ours.stderr)))
     return Figure(ax, records, claims)
-
-
-FIGURES = {"linear_table": linear_table}

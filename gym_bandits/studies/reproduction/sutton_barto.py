@@ -48,15 +48,9 @@ def _figure(found: Comparison, title: str, draw: list[Any], claims: list[Claim])
     for name, result in found.items():
         curve = result.curve
         rewards = np.diff(curve.reward, prepend=0) / np.diff(curve.time, prepend=0)
-        records += [
-            {
-                "agent": name,
-                "step": int(step),
-                "reward": float(reward),
-                "best_arm_rate": float(rate),
-            }
-            for step, reward, rate in zip(curve.time, rewards, curve.best_arm_rate, strict=True)
-        ]
+        for step, reward, rate in zip(curve.time, rewards, curve.best_arm_rate, strict=True):
+            record = {"agent": name, "step": int(step), "reward": float(reward)}
+            records.append(record | {"best_arm_rate": float(rate)})
     return Figure(panels[0], records, claims)
 
 
