@@ -1,7 +1,8 @@
-"""How lines and names look, in plots and in a terminal."""
+"""How lines and names look, and the order of names, in plots and in a terminal."""
 
 import re
 from collections.abc import Iterable
+from decimal import Decimal
 from typing import Any, Self
 
 from agents.core.checks import shown
@@ -11,6 +12,8 @@ _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#
 _DASHES = ("-", "--", "-.", ":")
 _MARKERS = "osD^vPX<>*hp"
 _DOLLAR = re.compile(r"(?<!\\)\$")
+# A minus is a sign only at the start of a word, and a point is decimal only outside 1.2.3.
+_NUMBER = re.compile(r"((?:(?<![^\s=(])-)?(?:(?<![\d.])\d+\.\d+(?!\.?\d)|\d+))")
 
 
 class Math(str):
@@ -69,6 +72,12 @@ def joined(names: Iterable[str], separator: str = ", ") -> str:
     if any(isinstance(name, Math) for name in names):
         return Math(separator.join(map(literal, names)))
     return separator.join(names)
+
+
+def natural_key(name: str) -> tuple[list[str | Decimal], str]:
+    """A sort key that puts "arm 2" before "Arm 10", and "0.25" before "0.5"."""
+    parts = _NUMBER.split(name.casefold())  # text and numbers by turns
+    return [Decimal(part) if i % 2 else part for i, part in enumerate(parts)], name
 
 
 def arm_style(number: int) -> dict[str, Any]:

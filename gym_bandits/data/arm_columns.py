@@ -72,9 +72,8 @@ class ArmColumns:
                 f"{shown(list(arms))} are read as names; if they are rewards, add a header",
                 stacklevel=2,
             )
-        filled = np.array([~blank(column) for _, column in rewards.items()]).reshape(
-            rewards.shape[::-1]
-        )
+        filled = np.array([~blank(column) for _, column in rewards.items()])
+        filled = filled.reshape(rewards.shape[::-1])
         filled |= timed or self.reading.blank is not None  # then the last blanks count too
         before_the_end = np.logical_or.accumulate(filled[:, ::-1], axis=1)[:, ::-1]
         rows, columns = np.nonzero(before_the_end.T)

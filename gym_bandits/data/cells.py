@@ -124,9 +124,8 @@ def numbers(column: pd.Series, role: str, reading: Reading) -> np.ndarray:
     else:
         values = np.array([number(cell, reading.decimal, reading.thousands) for cell in cells])
     if role in OUTCOMES and reading.blank == "zero":
-        values[
-            [i for i in np.flatnonzero(np.isnan(values)) if not text_of(cells[i]).strip("-–—")]
-        ] = 0
+        blanks = [i for i in np.flatnonzero(np.isnan(values)) if not text_of(cells[i]).strip("-–—")]
+        values[blanks] = 0
     wrong = ~(np.abs(values) <= checks.MAX_MAGNITUDE)
     if reading.skip_missing or (role in OUTCOMES and reading.maturity is not None):
         wrong[wrong] = [not is_missing(cells[i]) for i in np.flatnonzero(wrong)]
@@ -174,10 +173,9 @@ def other_meanings(cell: Any, role: str, reading: Reading) -> str:
 def warn_of_thousands(column: pd.Series, role: str, reading: Reading) -> None:
     """In a count, or where files have semicolons, 1.200 often means twelve hundred."""
     doubtful = role in _COUNTS or column.attrs.get("separator") == ";"
-    cells = (
-        column.unique() if doubtful and (reading.decimal, reading.thousands) == (".", None) else []
-    )
-    pointed = [cell.strip() for cell in cells if isinstance(cell, str) and "." in cell]
+    if not doubtful or (reading.decimal, reading.thousands) != (".", None):
+        return
+    pointed = [cell.strip() for cell in column.unique() if isinstance(cell, str) and "." in cell]
     if pointed and all(re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", cell) for cell in pointed):
         warnings.warn(
             f"the {role} {shown(pointed[0])} is read with a decimal point; if the point "

@@ -84,9 +84,8 @@ def seeming_times(others: pd.DataFrame, reading: Reading) -> Iterator[Times]:
     """Each column that is headed like a time or holds dates, unless it never changes."""
     for heading, column in others.items() if len(others) else ():
         try:
-            dated = isinstance(column.iloc[0], str | date) and not _is_number(
-                column.iloc[0], reading
-            )
+            first = column.iloc[0]
+            dated = isinstance(first, str | date) and not _is_number(first, reading)
             headed = re.fullmatch(_WORDS, heading_key(heading))
             if not headed and not (dated and _timestamps(column[:1], False).notna().all()):
                 continue

@@ -16,12 +16,11 @@ from gym_bandits.data.periods import Periods
 from gym_bandits.logs import experiment
 from gym_bandits.logs.new_rows import RowFormat
 from gym_bandits.logs.starting import start_agent
-from gym_bandits.naming import natural_key
 from gym_bandits.results import plots
 from gym_bandits.results.study import Study
 from gym_bandits.results.tables import Row, Table
 from gym_bandits.simulation.jobs import as_policy, spelling_of
-from gym_bandits.style import arm_style
+from gym_bandits.style import arm_style, natural_key
 
 if TYPE_CHECKING:
     import pandas as pd

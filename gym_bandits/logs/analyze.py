@@ -13,12 +13,11 @@ from gym_bandits.data.doubts import warn_of_drift
 from gym_bandits.data.reading import option
 from gym_bandits.logs import experiment
 from gym_bandits.logs.intervals import chances_of_being_best, differences
-from gym_bandits.naming import natural_key
 from gym_bandits.results import plots
 from gym_bandits.results.storage import Stored
 from gym_bandits.results.study import Study
 from gym_bandits.results.tables import Row, Table
-from gym_bandits.style import arm_style, literal
+from gym_bandits.style import arm_style, literal, natural_key
 
 _MOST_LOOKS, _MOST_LINES = 40, 6
 

@@ -261,10 +261,8 @@ class TruncatedGaussian(Distribution):
         return self.low, self.high
 
     def sample(self, draws: Draws) -> float:
-        low, high = (
-            (self.low - self.location) / self.scale,
-            (self.high - self.location) / self.scale,
-        )
+        low = (self.low - self.location) / self.scale
+        high = (self.high - self.location) / self.scale
         value = self.location + self.scale * truncated_normal_variate(draws.bits, low, high)
         return min(max(value, self.low), self.high)
 

@@ -86,10 +86,8 @@ class Change(spelling.Spelled):
 def _check_means(arms: tuple[Family, ...], means: np.ndarray, place: Callable[[int], str]) -> None:
     for number, arm in enumerate(arms):
         rule, column = arm._means, means[:, number]
-        wrong = ~((column >= rule.low) & (column <= rule.high)) | (
-            rule.exclude_low & (column == rule.low)
-        )
-        for row in np.flatnonzero(wrong)[:1]:
+        above = column > rule.low if rule.exclude_low else column >= rule.low
+        for row in np.flatnonzero(~(above & (column <= rule.high)))[:1]:
             rule(f"{place(row)}: the mean of arm {number}, a {type(arm).__name__},", column[row])
 
 

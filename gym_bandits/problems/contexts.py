@@ -62,11 +62,10 @@ class Contexts(spelling.Spelled):
         return (values + every_run).reshape(-1, *self.shape), means + every_run
 
     def __eq__(self, other: object) -> bool:
-        same = type(other) is type(self) and (other.shape, other.redraw) == (
-            self.shape,
-            self.redraw,
-        )
-        return same and all(map(np.array_equal, self.source, other.source))  # type: ignore[attr-defined]
+        if type(other) is not type(self):
+            return False
+        same = (other.shape, other.redraw) == (self.shape, self.redraw)
+        return same and all(map(np.array_equal, self.source, other.source))
 
     def __hash__(self) -> int:
         return hash(self.shape)

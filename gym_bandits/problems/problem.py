@@ -182,13 +182,10 @@ class Problem:
             return self.change.variances
         if self.change is None or any(isinstance(arm, DescribedArm) for arm in self.arms):
             return tuple(float(arm.variance) for arm in self.arms)
-        means = np.vstack(
-            [self._first_means, self.path.means, *[[0.5] * len(self.arms)] * self.path.reflects]
-        )
-        moving: Any = self.arms
-        return tuple(
-            float(np.max(arm._variance_at(m))) for arm, m in zip(moving, means.T, strict=True)
-        )
+        halves = [[0.5] * len(self.arms)] * self.path.reflects
+        means = np.vstack([self._first_means, self.path.means, *halves])
+        pairs: Any = zip(self.arms, means.T, strict=True)
+        return tuple(float(np.max(arm._variance_at(own))) for arm, own in pairs)
 
     @property
     def unit(self) -> float:
@@ -313,17 +310,17 @@ class Problem:
         return dataclasses.replace(self, **changes)
 
     def __str__(self) -> str:
+        counted = f"{len(self.arms)} {type(self.arms[0]).__name__} arms"
         if self.outside:
             arms = f"{self.outside.name}, {len(self.arms)} arms"
         elif self.contexts:
-            arms = f"{len(self.arms)} {type(self.arms[0]).__name__} arms, {self.contexts!r}"
+            arms = f"{counted}, {self.contexts!r}"
         elif self.prior is not None:
-            arms = f"{len(self.arms)} {type(self.arms[0]).__name__} arms from {self.prior!r}"
-        elif self.adversarial or isinstance(
-            self.change, changes.FunctionChange | changes.DescribedChange
-        ):
-            kind = "" if self.adversarial else f" {type(self.arms[0]).__name__}"
-            arms = f"{len(self.arms)}{kind} arms"
+            arms = f"{counted} from {self.prior!r}"
+        elif self.adversarial:
+            arms = f"{len(self.arms)} arms"
+        elif isinstance(self.change, changes.FunctionChange | changes.DescribedChange):
+            arms = counted
         else:
             shown = zip(self.arm_names[:4], self.arms, strict=False)
             arms = ", ".join(

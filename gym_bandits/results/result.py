@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from gym_bandits.naming import natural_key
 from gym_bandits.problems.problem import Problem
 from gym_bandits.results import plots
 from gym_bandits.results.curve import Curve, held, needing_means, same_fields
 from gym_bandits.results.report import Report
 from gym_bandits.results.storage import Stored
 from gym_bandits.results.tables import Estimate, Row, Table
+from gym_bandits.style import natural_key
 from gym_bandits.version import __version__
 
 SAMPLE_CAVEAT = "This treats the sample as the truth: the errors leave out its own uncertainty."

@@ -112,9 +112,8 @@ class NetworkRuns:
                     f"{network!r} fails on observations of shape {tuple(given.shape)}, given as "
                     f"{type(given).__name__}: {error}"
                 ) from error
-        if isinstance(output, tuple) != network.recurrent or (
-            network.recurrent and len(output) != 2
-        ):
+        several = isinstance(output, tuple)
+        if several != network.recurrent or (several and len(output) != 2):
             raise TypeError(
                 f"{network!r} must give its logits alone or, with recurrent=True, the pair "
                 f"(logits, state), got {checks.shown(output)}"

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from agents.core import checks
-from gym_bandits.naming import natural_key
 from gym_bandits.problems.problem import Problem
 from gym_bandits.results import plots
 from gym_bandits.results.result import SAMPLE_CAVEAT, Result, mean_of
@@ -22,7 +21,7 @@ from gym_bandits.simulation.jobs import Job, tallies_for
 from gym_bandits.simulation.scheduling import Compute, fill
 from gym_bandits.studies import designs, study
 from gym_bandits.studies.z_tests import Scores, z_scores
-from gym_bandits.style import line_style, literal
+from gym_bandits.style import line_style, literal, natural_key
 
 _HEADINGS = {
     "type_one_error": "type I error",

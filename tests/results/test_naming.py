@@ -1,6 +1,6 @@
 import pytest
 
-from gym_bandits.naming import natural_key
+from gym_bandits.style import natural_key
 
 
 @pytest.mark.parametrize(
