@@ -37,14 +37,14 @@ class Checkpoint:
 
     def __init__(self, database: sqlite3.Connection, path: str) -> None:
         self._database, self._committed = database, 0.0
-        work = database.execute("SELECT format, identity FROM work").fetchone()
-        self.version, text = work or (1, "")
+        work = database.execute("SELECT format, identity FROM work").fetchone() or (1, "")
+        self.version: int = work[0]
         if self.version not in _IDENTITIES:
             raise ValueError(
                 f"the checkpoint {path!r} has format {self.version}, and this release reads up to "
                 f"{FORMAT_VERSION}; upgrade gymnasium-bandits"
             )
-        self.identity = _read_identity(text, self.version)
+        self.identity = _read_identity(work[1], self.version)
 
     def spans(self, job: int) -> list[tuple[int, int]]:
         query = "SELECT first, count FROM blocks WHERE job = ? ORDER BY first"

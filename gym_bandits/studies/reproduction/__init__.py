@@ -27,13 +27,20 @@ _FIGURES = {
     "batches": paper.batches,
     "bounds": notes.bounds,
 }
-# Each source's figures by their files' names, its default runs, and the notes under its claims.
-_SOURCES: dict[str | None, tuple[Mapping[str, Callable[[Lab], Figure]], int, tuple[str, ...]]] = {
-    None: (_FIGURES, 100_000, RULE),
-    "sutton-barto": (sutton_barto.FIGURES, 2000, sutton_barto.NOTES),
-    "besson": ({"besson_problem1": besson.switching}, 2000, besson.NOTES),
-    "linear": ({"linear_table": linear.linear_table}, 2000, linear.NOTES),
-    "rl2": ({"rl2_benchmark": rl2.benchmark}, 10_000, rl2.NOTES),
+
+
+class _Source(NamedTuple):
+    figures: Mapping[str, Callable[[Lab], Figure]]
+    runs: int
+    notes: tuple[str, ...]
+
+
+_SOURCES = {
+    None: _Source(_FIGURES, 100_000, RULE),
+    "sutton-barto": _Source(sutton_barto.FIGURES, 2000, sutton_barto.NOTES),
+    "besson": _Source({"besson_problem1": besson.switching}, 2000, besson.NOTES),
+    "linear": _Source({"linear_table": linear.linear_table}, 2000, linear.NOTES),
+    "rl2": _Source({"rl2_benchmark": rl2.benchmark}, 10_000, rl2.NOTES),
 }
 
 
