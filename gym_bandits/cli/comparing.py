@@ -12,7 +12,7 @@ import agents
 import gym_bandits
 from agents.core.spelling import spell
 from gym_bandits.cli.env_options import EnvOptions
-from gym_bandits.cli.options import ON_AN_ENV, Running, Showing, Spellings, policies_and_env
+from gym_bandits.cli.options import ON_AN_ENV, Running, Showing, Spellings, policies_for
 from gym_bandits.cli.parsing import app, flag, given, number, option, taking
 from gym_bandits.envs import ENVS, NAMESPACE
 from gym_bandits.problems.any_arm import DISTRIBUTIONS
@@ -39,7 +39,7 @@ def compare(
     showing = Showing.of(context)
     if bounds and not showing.plot:
         raise ValueError("--bounds needs --plot FILE to draw them in")
-    policies, env = policies_and_env(context, spellings, checkpoint)
+    policies, env = policies_for(context, spellings, checkpoint), EnvOptions.of(context).make()
     drawn = gym_bandits.theory.applicable_bounds(env) if bounds else ()
     extras = given(target_stderr=target_stderr, max_runs=max_runs, checkpoint=checkpoint)
     with Running.of(context).options() as options:

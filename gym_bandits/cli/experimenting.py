@@ -4,7 +4,8 @@ from typing import Any
 
 from typer import Context
 
-from gym_bandits.cli.options import ON_AN_ENV, Spellings, policies_and_env, show_study
+from gym_bandits.cli.env_options import EnvOptions
+from gym_bandits.cli.options import ON_AN_ENV, Spellings, policies_for, show_study
 from gym_bandits.cli.parsing import app, given, number, option
 
 
@@ -20,7 +21,7 @@ def power(
     max_horizon: int | None = number("The largest trial to try for that target."),
 ) -> None:
     """Measure the type I error and power of a trial in which an agent assigns the arms."""
-    policies, env = policies_and_env(context, spellings)
+    policies, env = policies_for(context, spellings), EnvOptions.of(context).make()
     arm: Any = control
     if control and control.isdecimal() and control not in env.unwrapped.problem.arm_names:
         arm = int(control)
@@ -40,4 +41,5 @@ def identify(
     ),
 ) -> None:
     """Measure how soon, and how surely, each agent finds the best arm."""
-    show_study(context, *policies_and_env(context, spellings), delta, threshold)
+    policies, env = policies_for(context, spellings), EnvOptions.of(context).make()
+    show_study(context, policies, env, delta, threshold)

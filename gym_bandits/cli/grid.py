@@ -11,7 +11,7 @@ import agents
 import gym_bandits
 from agents.core import checks, spelling
 from gym_bandits.cli.env_options import EnvOptions
-from gym_bandits.cli.options import ON_AN_ENV, Running, Showing, Spellings, policies_and_env
+from gym_bandits.cli.options import ON_AN_ENV, Running, Showing, Spellings, policies_for
 from gym_bandits.cli.parsing import app, flag, given, option
 
 _EXAMPLES = '"a=1,2,4" or "means=[0,0.1],[0,0.5]"'
@@ -43,7 +43,7 @@ def grid(
     _check_drawing(drawing, tuple(axes), heatmap)
     if bandit.env is None and bandit.data is None:
         bandit.env = next((env for name, env in _IMPLIED_ENVS.items() if name in axes), None)
-    policies, env = policies_and_env(context, spellings)
+    policies, env = policies_for(context, spellings), bandit.make()
     with Running.of(context).options() as options:
         study = gym_bandits.studies.grid(policies, env, axes, **options)
     showing.show(study, study.plot_heatmap if heatmap else study.plot, **drawing)

@@ -137,15 +137,14 @@ class Showing(OptionGroup):
 
 
 ON_AN_ENV = taking(EnvOptions, Running, Showing, OwnPolicies)
+ON_ITS_OWN_ENVS = taking(Running, Showing, OwnPolicies)
 
 
-def policies_and_env(
-    context: Context, spellings: list[str], *other_files: Path | None
-) -> tuple[list[Any], Any]:
-    """What a command `ON_AN_ENV` plays, once it is known to overwrite nothing that it reads."""
-    bandit, own = EnvOptions.of(context), OwnPolicies.of(context)
-    Showing.of(context).keep_clear_of(bandit.data, own.policy_file, *other_files)
-    return own.parse(spellings), bandit.make()
+def policies_for(context: Context, spellings: list[str], *other_files: Path | None) -> list[Any]:
+    """What a command plays, once it is known to overwrite nothing that it reads."""
+    own, bandit = OwnPolicies.of(context), context.obj.get(EnvOptions)
+    Showing.of(context).keep_clear_of(bandit and bandit.data, own.policy_file, *other_files)
+    return own.parse(spellings)
 
 
 def show_study(context: Context, *arguments: Any, **options: Any) -> None:

@@ -7,30 +7,20 @@ from typer import Argument, Context, Option
 from gym_bandits.cli.env_options import EnvOptions
 from gym_bandits.cli.options import (
     ON_AN_ENV,
-    OwnPolicies,
-    Running,
-    Showing,
+    ON_ITS_OWN_ENVS,
     Spelling,
     Spellings,
+    policies_for,
     show_study,
 )
-from gym_bandits.cli.parsing import app, flag, given, number, numbers, option, taking
+from gym_bandits.cli.parsing import app, flag, given, number, numbers, option
 
 _GAP = number("The gap between the means, in units of 1/√horizon; by default 3.6.", "--c")
 _LARGEST_GAP = number("The largest gap c to try, in units of 1/√horizon; by default 14.")
 
-ON_ITS_OWN_ENVS = taking(Running, Showing, OwnPolicies)
-
-
-def _policies(context: Context, spellings: list[str]) -> list[Any]:
-    own = OwnPolicies.of(context)
-    Showing.of(context).keep_clear_of(own.policy_file)
-    return own.parse(spellings)
-
 
 def _env_or_horizon(context: Context) -> dict[str, Any]:
     bandit = EnvOptions.of(context)
-    Showing.of(context).keep_clear_of(bandit.data)
     env = bandit.make_if_described()
     return given(horizon=bandit.horizon) if env is None else {"env": env}
 
@@ -50,7 +40,7 @@ def sweep(
     c: float | None = _GAP,
 ) -> None:
     """Measure regret as one thing varies, by default on two close Gaussian arms."""
-    policies, points = _policies(context, spellings), numbers("--values", values)
+    policies, points = policies_for(context, spellings), numbers("--values", values)
     where = _env_or_horizon(context)
     show_study(context, policies, over.replace("-", "_"), points, c=c, **where)
 
@@ -64,7 +54,7 @@ def worst_case(
     c_max: float | None = _LARGEST_GAP,
 ) -> None:
     """Find the gap at which an agent does worst, and compare that with the best possible."""
-    (policy,) = _policies(context, [spelling])
+    (policy,) = policies_for(context, [spelling])
     show_study(context, policy, horizon=horizon, batch_size=batch_size, c_max=c_max)
 
 
@@ -77,7 +67,7 @@ def tune(
     c_max: float | None = _LARGEST_GAP,
 ) -> None:
     """Find the parameter with the least worst-case regret, or the least regret on an env."""
-    (policy,) = _policies(context, [spelling])
+    (policy,) = policies_for(context, [spelling])
     candidates = None if values is None else numbers("--values", values)
     where = _env_or_horizon(context)
     show_study(context, policy, parameter, candidates, c_max=c_max, **where)
@@ -86,7 +76,7 @@ def tune(
 @app.command(cls=ON_ITS_OWN_ENVS)
 def limit(context: Context, spelling: Spelling, c: float | None = _GAP) -> None:
     """Find an agent's normalized regret in the limit of a long horizon (the diffusion)."""
-    (policy,) = _policies(context, [spelling])
+    (policy,) = policies_for(context, [spelling])
     show_study(context, policy, c=c)
 
 
@@ -99,7 +89,7 @@ def plan_batches(
     c_max: float | None = _LARGEST_GAP,
 ) -> None:
     """Find the fewest batches that lose little: in the worst case, or on an env or data."""
-    (policy,) = _policies(context, [spelling])
+    (policy,) = policies_for(context, [spelling])
     env, items = _env_or_horizon(context).get("env"), EnvOptions.of(context).horizon
     show_study(context, policy, items, tolerance, env=env, split=split, c_max=c_max)
 
@@ -116,5 +106,5 @@ def leaderboard(
     contextual: bool = flag("--contextual", "Rank on the contextual envs."),
 ) -> None:
     """Rank agents by their worst case, and on the standard envs."""
-    policies = _policies(context, spellings or []) or None
+    policies = policies_for(context, spellings or []) or None
     show_study(context, policies, horizon=horizon, changing=changing, contextual=contextual)
