@@ -233,6 +233,7 @@ class BanditVectorEnv(KeepsSpec, VectorEnv):
         if self.problem.contexts:
             self._next_contexts()
         else:
+            self._best = self._best.copy()  # `on_best` still reads the old one
             self._best[lanes] = self._means[lanes].T.copy().max(axis=0)  # short rows are slow
         if self._backlog:
             self._backlog.known[lanes] = 0

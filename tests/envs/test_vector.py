@@ -188,3 +188,10 @@ def test_misuse():
         Thompson().start(**gym.make_vec("gym_bandits/Gaussian-v0", 2, max_episode_steps=3).setting)
     with pytest.raises(ValueError, match="num_envs"):
         gym.make_vec("gym_bandits/Gaussian-v0", 10**9)
+
+
+@pytest.mark.parametrize("name", ["TenArmed-v0", "Linear-v0"])
+def test_a_last_pull_is_judged_by_its_own_episodes_means(name):
+    envs = gym.make_vec(f"gym_bandits/{name}", 8, horizon=1, autoreset_mode="SameStep")
+    envs.step(envs.reset(seed=0)[1]["means"].argmax(axis=1))
+    assert envs.on_best.all()
