@@ -10,20 +10,21 @@ from gymnasium.vector.utils import batch_space
 
 from agents.core import checks
 from agents.core.noise import REWARD_STREAM, fresh_seed, run_key
+from gym_bandits.envs import single
 from gym_bandits.envs.backlog import VectorBacklog
 from gym_bandits.envs.observation import Observer
 from gym_bandits.envs.rendering import Renderer
 from gym_bandits.envs.rules import (
     METADATA,
+    FromArguments,
     Rules,
     refuse_new_means,
     reset_options,
     seed_from,
-    split_arguments,
 )
 from gym_bandits.envs.single import EpisodeOverError
 from gym_bandits.envs.spec import KeepsSpec
-from gym_bandits.problems import contextual_families, families, laws
+from gym_bandits.problems import laws
 from gym_bandits.problems.arms import Bernoulli
 from gym_bandits.problems.problem import Problem
 from gym_bandits.problems.step import Sampler, pull_in_stretches, shortfall
@@ -116,7 +117,11 @@ class BanditVectorEnv(KeepsSpec, VectorEnv):
                 "an agent counts pulls to follow the resets, and would miss those of "
                 f"max_episode_steps; use autoreset_mode='Disabled' in place of {mode!r}"
             )
-        return {**self.rules.setting, "num_envs": self.num_envs, "autoreset_mode": mode}
+        return {
+            **self.problem.setting.keywords(),
+            "num_envs": self.num_envs,
+            "autoreset_mode": mode,
+        }
 
     @property
     def np_random(self) -> np.random.Generator:
@@ -186,7 +191,7 @@ class BanditVectorEnv(KeepsSpec, VectorEnv):
         restart = np.count_nonzero(resting)  # quicker than any()
         if restart and self.autoreset_mode == AutoresetMode.DISABLED:
             raise EpisodeOverError(f"sub-env {resting.argmax()} has ended; reset it before step()")
-        rewards, step_info = self._play(arms, bool(restart))
+        rewards, step_info = self._play(arms, self._batch_sizes(arms, bool(restart)))
         if restart:  # the step that follows the end ignores the action, and resets
             self._begin(resting)
         terminated, truncated = self._left <= 0, np.zeros(self.num_envs, bool)
@@ -221,12 +226,15 @@ class BanditVectorEnv(KeepsSpec, VectorEnv):
         self._next_runs[lanes] += self._strides[lanes]
         for seed, group in self._by_seed(lanes).items():
             self._keys[group] = run_key(seed, REWARD_STREAM, self._runs[group])
-            self._means[group] = self.problem.means_of(seed, self._runs[group])
-        self._best[lanes] = self._means[lanes].T.copy().max(axis=0)  # short rows are slow
+            if not self.problem.contexts:
+                self._means[group] = self.problem.means_of(seed, self._runs[group])
         for array in (self._tally, self._chosen, self.regrets, self._last_rewards):
             array[lanes] = 0
         if self.problem.contexts:
             self._next_contexts()
+        else:
+            self._best = self._best.copy()  # `on_best` still reads the old one
+            self._best[lanes] = self._means[lanes].T.copy().max(axis=0)  # short rows are slow
         if self._backlog:
             self._backlog.known[lanes] = 0
         self._last_arms = np.where(mask, -1, self._last_arms)
@@ -248,13 +256,16 @@ class BanditVectorEnv(KeepsSpec, VectorEnv):
             groups[seed].append(lane)
         return groups
 
-    def _play(self, arms: np.ndarray, some_ended: bool) -> tuple[np.ndarray, Info]:
-        """Pull the arms. A sub-env that has ended has a batch of size 0."""
+    def _batch_sizes(self, arms: np.ndarray, some_ended: bool) -> Any:
+        """A sub-env that has ended has a batch of size 0."""
+        problem, size = self.problem, float(self.problem.batch_size)
+        if some_ended or problem.horizon % size or problem.simple_kind is None:
+            return np.minimum(self._left, size)
+        return size  # one number is quicker, while it serves for all
+
+    def _play(self, arms: np.ndarray, sizes: Any) -> tuple[np.ndarray, Info]:
         problem, rules, tally = self.problem, self.rules, self._tally
         totals = tally[:, -1]
-        sizes: Any = float(problem.batch_size)  # one number is quicker, while it serves for all
-        if some_ended or problem.horizon % sizes or problem.simple_kind is None:
-            sizes = np.minimum(self._left, sizes)
         self._left -= sizes
         info, self._pulled_arms = {"pulls": sizes * self._ones}, arms.copy()
         if self._sees_own_pulls:
@@ -286,10 +297,8 @@ class BanditVectorEnv(KeepsSpec, VectorEnv):
 
     def _score(self, arms: np.ndarray, sizes: Any) -> np.ndarray:
         """The regrets, while no mean moves."""
-        self._pulled_means, self._pulled_best = (
-            self._means.take(self._row_starts + arms),
-            self._best,
-        )
+        self._pulled_means = self._means.take(self._row_starts + arms)
+        self._pulled_best = self._best
         return shortfall(self._best, self._pulled_means, sizes * self.problem.unit)
 
     def _pull_in_stretches(self, arms: np.ndarray, sizes: np.ndarray) -> tuple[Any, Any]:
@@ -342,14 +351,14 @@ class BanditVectorEnv(KeepsSpec, VectorEnv):
                 first = Sampler(first.arm._with(_deviation=self._deviations.take(arms)))
             return first.batch(keys, arms, numbers, sizes, means)
         drawn = np.zeros(self.num_envs)
-        for arm, size in (
-            set(zip(arms.tolist(), sizes.tolist(), strict=True)) if sizes.any() else ()
-        ):
+        for arm, size in set(zip(arms.tolist(), sizes.tolist(), strict=True)):
+            if not size:
+                continue
             sampler, group = problem.samplers[arm], np.flatnonzero((arms == arm) & (sizes == size))
             if sampler.takes_arrays and (size <= 1 or not isinstance(sampler.arm, Bernoulli)):
                 drawn[group] = sampler.batch(keys[group], arm, numbers[group], size, means[group])
                 continue
-            for at in group if size else ():
+            for at in group:
                 drawn[at] = sampler.batch(int(keys[at]), arm, numbers[at], size, float(means[at]))
         return drawn
 
@@ -378,46 +387,18 @@ def _masked(info: Info, mask: np.ndarray) -> Info:
     return info | {f"_{key}": mask.copy() for key in info}
 
 
-class GaussianVectorEnv(BanditVectorEnv):
-    def __init__(self, **arguments: Any) -> None:
-        super().__init__(**split_arguments(families.gaussian_problem, arguments))
+def _vector_of(env: type[FromArguments]) -> type:
+    """The vector env that takes this single env's arguments. Specs and pickles name it."""
+    members = {"_describe": staticmethod(env._describe), "__module__": __name__}
+    return type(env.__name__.replace("Env", "VectorEnv"), (FromArguments, BanditVectorEnv), members)
 
 
-class SubGaussianVectorEnv(BanditVectorEnv):
-    def __init__(self, **arguments: Any) -> None:
-        super().__init__(**split_arguments(families.sub_gaussian_problem, arguments))
-
-
-class AnyVectorEnv(BanditVectorEnv):
-    def __init__(self, **arguments: Any) -> None:
-        super().__init__(**split_arguments(families.any_problem, arguments))
-
-
-class SwitchingVectorEnv(BanditVectorEnv):
-    def __init__(self, **arguments: Any) -> None:
-        super().__init__(**split_arguments(families.switching_problem, arguments))
-
-
-class AdversarialVectorEnv(BanditVectorEnv):
-    def __init__(self, **arguments: Any) -> None:
-        super().__init__(**split_arguments(families.adversarial_problem, arguments))
-
-
-class DiffusionVectorEnv(BanditVectorEnv):
-    def __init__(self, **arguments: Any) -> None:
-        super().__init__(**split_arguments(families.diffusion_problem, arguments))
-
-
-class LinearVectorEnv(BanditVectorEnv):
-    def __init__(self, **arguments: Any) -> None:
-        super().__init__(**split_arguments(contextual_families.linear_problem, arguments))
-
-
-class ContextualVectorEnv(BanditVectorEnv):
-    def __init__(self, **arguments: Any) -> None:
-        super().__init__(**split_arguments(contextual_families.table_problem, arguments))
-
-
-class WheelVectorEnv(BanditVectorEnv):
-    def __init__(self, **arguments: Any) -> None:
-        super().__init__(**split_arguments(contextual_families.wheel_problem, arguments))
+GaussianVectorEnv = _vector_of(single.GaussianEnv)
+SubGaussianVectorEnv = _vector_of(single.SubGaussianEnv)
+AnyVectorEnv = _vector_of(single.AnyEnv)
+SwitchingVectorEnv = _vector_of(single.SwitchingEnv)
+AdversarialVectorEnv = _vector_of(single.AdversarialEnv)
+DiffusionVectorEnv = _vector_of(single.DiffusionEnv)
+LinearVectorEnv = _vector_of(single.LinearEnv)
+ContextualVectorEnv = _vector_of(single.ContextualEnv)
+WheelVectorEnv = _vector_of(single.WheelEnv)

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from gym_bandits.naming import natural_key
 from gym_bandits.problems.problem import Problem
 from gym_bandits.results import plots
 from gym_bandits.results.curve import Curve, held, needing_means, same_fields
 from gym_bandits.results.report import Report
 from gym_bandits.results.storage import Stored
 from gym_bandits.results.tables import Estimate, Row, Table
+from gym_bandits.style import natural_key
 from gym_bandits.version import __version__
 
 SAMPLE_CAVEAT = "This treats the sample as the truth: the errors leave out its own uncertainty."
@@ -194,13 +194,10 @@ class Result(Report, Stored):
         return [record | self.later_columns()]
 
     def later_columns(self) -> Row:
-        rewards = self.details.rewards
-        reward = Estimate(math.nan, math.nan) if rewards is None else mean_of(rewards)
-        columns = {"reward": reward.value, "reward_stderr": reward.stderr}
-        return {
-            **({} if rewards is None or self.measure == "reward" else columns),
-            "heavy_tailed": self.heavy_tailed,
-        }
+        columns: Row = {}
+        if self.details.rewards is not None and self.measure == "regret":
+            columns["reward"], columns["reward_stderr"] = mean_of(self.rewards)
+        return columns | {"heavy_tailed": self.heavy_tailed}
 
     def row(self, with_reward: bool = False) -> Row:
         record = self.records()[0]
