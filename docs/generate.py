@@ -1,11 +1,14 @@
-"""Write the pages that come from the source's docstrings, and draw the manual's figures."""
+"""Write the pages that come from docstrings, and recompute the manual's tables and figures."""
 
 import inspect
+import math
 import os
 import re
 import runpy
 import tempfile
 from pathlib import Path
+
+import gymnasium as gym
 
 import agents
 import gym_bandits
@@ -147,6 +150,44 @@ def refill_table(page, heading, rows):
     page.write_text(text, "utf-8")
 
 
+def limit_rows():
+    for policy, c in ("LaiUCB(a=1)", 3.6), ("LaiUCB(a=2)", 3.6), ("Thompson()", 4):
+        yield f"| `{policy}`, c = {c} | {studies.limit(policy, c).result.normalized} |"
+
+
+def besson_rows():
+    in_the_thesis = {
+        "KLUCB()": 270,
+        "BetaThompson()": 493,
+        "SlidingWindow(KLUCB(), 206)": 177,
+        "Discounted(KLUCB(), 0.993)": 1456,
+        "Restarting(KLUCB(), CUSUM(changes=4))": 148,
+        "Restarting(KLUCB(), GLR(changes=4))": 74,
+    }
+    env = gym.make("gym_bandits/Switching-v0")
+    for policy, stated in in_the_thesis.items():
+        yield f"| `{policy}` | {stated:,} | {gym_bandits.evaluate(policy, env, 2000).estimate} |"
+
+
+def exact_rows():
+    def exact(horizon):
+        scale = math.sqrt(horizon)
+        env = gym.make("gym_bandits/Gaussian-v0", means=[0, 3.6 / scale], horizon=horizon)
+        return theory.exact_regret(agents.LaiUCB(), env) / scale
+
+    regrets, values = (
+        " | ".join(f"{function(horizon):.4f}" for horizon in (50, 100, 200))
+        for function in (exact, theory.minimax_value)
+    )
+    yield f"| `exact_regret` of `LaiUCB()` at c = 3.6 | {regrets} | |"
+    yield f"| `minimax_value`, c ≤ 14 | {values} | {theory.minimax_value(10**9):.3f} |"
+
+
+MATHEMATICS_TABLES = {
+    "| `gym-bandits limit`": limit_rows,
+    "| Agent | Regret in the thesis": besson_rows,
+    "| Normalized regret | N = 50": exact_rows,
+}
 PAGES = {"catalogue.md": catalogue, "api.md": reference}
 
 if __name__ == "__main__":
@@ -154,6 +195,8 @@ if __name__ == "__main__":
         (DOCS / name).write_text(write(), "utf-8")
     coverage = runpy.run_path(str(DOCS.parent / "benchmarks" / "interval_coverage.py"))
     refill_table(DOCS / "analysing.md", "| Arms | Periods", coverage["table_rows"]())
+    for heading, rows in MATHEMATICS_TABLES.items():
+        refill_table(DOCS / "mathematics.md", heading, rows())
     os.chdir(DOCS)  # where a page's own code saves its figures
     for page in (DOCS.parent / "README.md", DOCS / "tutorial.md", DOCS / "contexts.md"):
         with tempfile.TemporaryDirectory() as folder:
