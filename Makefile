@@ -28,9 +28,6 @@ toolchains: .venv/toolchains/installed
 
 docs: .venv/dev-installed
 	$(BIN)/python docs/generate.py
-	$(BIN)/gym-bandits leaderboard --export docs/leaderboard.md
-	$(BIN)/gym-bandits leaderboard --changing --export docs/leaderboard-changing.md
-	$(BIN)/gym-bandits leaderboard --contextual --export docs/leaderboard-contextual.md
 
 benchmark: .venv/benchmarks-installed
 	$(BIN)/python benchmarks/run.py

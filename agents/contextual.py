@@ -47,7 +47,7 @@ def unfitness(policy: Policy) -> str | None:
         "learns from the rewards by itself": own_estimates or isinstance(policy, GradientBandit),
         "needs every arm's reward": policy.full_feedback,
         "estimates each arm's own variance": policy.estimate_variance,
-        "needs bounds that an estimate may pass": policy.reward_kind != "any",
+        "needs rewards within bounds, which estimates can leave": policy.reward_kind != "any",
     }
     return next((fault for fault, found in faults.items() if found), None)
 

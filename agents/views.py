@@ -136,7 +136,7 @@ class Arm(NamedTuple):
         total_pulls: The pulls so far of all arms together.
         horizon: The pulls in the whole run.
         arms: The number of arms.
-        leader_mean: The largest sample mean of any arm on offer.
+        leader_mean: The largest sample mean of any available arm.
         reward_range: The highest possible reward minus the lowest; infinite for Gaussian arms.
         batches: The decisions that pulled this arm.
         pending: Its pulls whose rewards are not known yet.

@@ -27,11 +27,9 @@ NOTICE = "<!-- Written by `make docs` from the docstrings. -->\n\n"
 CATALOGUE_INTRODUCTION = """# Catalogue of agents
 
 Each agent's rule, with its default parameters. Arm l has had n_l of the n pulls so far, and D_l is
-the variance that the policy assumes for it. N is the horizon, K the number of arms, and Δ how far
-an arm's mean is below the best. The leader is the arm with the largest sample mean. See also the
-[glossary](glossary.md). Every rule is tested on choices worked out from its formula. A guarantee is
-marked where it is safe to quote; for any other, check the constants in its source first. The last
-column says whether the agent plays inside
+the variance that the policy assumes for it. N is the horizon and K the number of arms; the
+[glossary](glossary.md) has the rest. A guarantee is marked where it is safe to quote; for any
+other, check the constants in its source first. The last column says whether the agent plays inside
 `Linear` and `Logistic`, for [contexts](contexts.md), or why they refuse it.
 
 | Agent | Rule | Guarantee | Source | In a regression |
@@ -47,13 +45,14 @@ modules than those below are internal. A wrong argument raises `ValueError` or `
 """
 # They work, since they were released, but are no part of the interface.
 INTERNAL = {"simple_kind", "laws", "law", "by_index", "samplers", "path", "later_columns"}
-INTERNAL |= {
-    "catch_up",
-    "heeds_order",
-    "draw_as",
-    "perform",
-    "end",
-}  # what the harness and the studies call
+INTERNAL |= {"catch_up", "heeds_order", "draw_as", "perform", "end"}
+# A signature is cut short at one of these fields, which only the library fills in.
+FIRST_INTERNAL_FIELDS = {"key", "row_format", "details", "entries", "latest"}
+LEADERBOARDS = {
+    "leaderboard.md": {},
+    "leaderboard-changing.md": {"changing": True},
+    "leaderboard-contextual.md": {"contextual": True},
+}
 # Public through what the modules' own names return.
 UNEXPORTED = {
     agents: [VectorAgent],
@@ -94,6 +93,8 @@ def call(name, member):
 
     parts, starred = [], False
     for parameter in inspect.signature(member).parameters.values():
+        if inspect.isclass(member) and parameter.name in FIRST_INTERNAL_FIELDS:
+            return f"{name}({', '.join(parts)}, ...)"
         if parameter.kind is parameter.KEYWORD_ONLY and not starred:
             parts.append("*")
         starred |= parameter.kind in (parameter.KEYWORD_ONLY, parameter.VAR_POSITIONAL)
@@ -120,7 +121,7 @@ def entry(member):
             heading = f"`.{call(name, function) if function is value else name}`"
             if function.__doc__:
                 text += f"**{heading}** {prose(function)}\n\n"
-            elif not any(hasattr(base, name) for base in member.__bases__):
+            elif f"- `{name}`:" not in text and not any(hasattr(b, name) for b in member.__bases__):
                 plain.append(heading)
     return text + f"Also: {', '.join(plain)}.\n\n" * bool(plain)
 
@@ -137,6 +138,18 @@ def reference():
         shown.sort(key=lambda member: (inspect.isclass(member), member.__name__))
         text += f"## {module.__name__}\n\n{prose(module)}\n\n" + "".join(map(entry, shown))
     return text.rstrip() + "\n"
+
+
+def leaderboard_page(options):
+    board = studies.leaderboard(**options)
+    title, body = board.to_markdown().split("\n", 1)
+    command = " ".join(["gym-bandits leaderboard", *(f"--{name}" for name in options)])
+    runs = sorted({result.runs for result in board.results})
+    counts = " to ".join(f"{count:,}" for count in dict.fromkeys([runs[0], runs[-1]]))
+    method = (
+        f"From `{command}`, with seed {board.results[0].seed} and {counts} runs for each figure."
+    )
+    return f"<!-- Written by `make docs`. -->\n\n# {title.strip('*')}\n\n{method}\n{body}"
 
 
 def refill_table(page, heading, rows):
@@ -193,6 +206,8 @@ PAGES = {"catalogue.md": catalogue, "api.md": reference}
 if __name__ == "__main__":
     for name, write in PAGES.items():
         (DOCS / name).write_text(write(), "utf-8")
+    for name, options in LEADERBOARDS.items():
+        (DOCS / name).write_text(leaderboard_page(options), "utf-8")
     coverage = runpy.run_path(str(DOCS.parent / "benchmarks" / "interval_coverage.py"))
     refill_table(DOCS / "analysing.md", "| Arms | Periods", coverage["table_rows"]())
     for heading, rows in MATHEMATICS_TABLES.items():

@@ -160,6 +160,14 @@ def suggestion(word: str, known: Collection[str]) -> str:
     return f"{hint}Choose from: {listed or 'nothing'}."
 
 
+def keywords(options: Collection[str], allowed: Collection[str]) -> None:
+    for name in options:
+        if name not in allowed:
+            # In Python's own words, on which TorchRL tries again without its `frameskip`.
+            hint = suggestion(name, allowed)
+            raise TypeError(f"got an unexpected keyword argument {name!r}. {hint}")
+
+
 Finite = Annotated[float, FINITE]
 NonNegative = Annotated[float, NON_NEGATIVE]
 Positive = Annotated[float, POSITIVE]

@@ -28,6 +28,7 @@ def read_log(
     """A table's pulls and rewards, row by row. The arguments are those of `read_arms`."""
     from gym_bandits.data.log import parse_log  # loads pandas
 
+    checks.keywords(options, vars(Reading()))
     return parse_log(source, Reading(arm_column, reward_column, **options))
 
 

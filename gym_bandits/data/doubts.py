@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def warn_of_order(log: "Log", policy: Any) -> None:
-    """For a policy that heeds the order of the rows."""
+    """For a policy that depends on the order of the rows."""
     clocks = log.possible_times if log.times is None else []
     if clocks and all((np.diff(times.moments) < 0).any() for times in clocks):
         warnings.warn(

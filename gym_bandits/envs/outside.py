@@ -197,7 +197,7 @@ def from_env(
     continuing: bool = False,
     context: bool = False,
 ) -> OutsideEnv:
-    """Make any Gymnasium env with a `Discrete` action space a bandit that the harness can measure.
+    """Make any Gymnasium env with a `Discrete` action space a bandit that `evaluate` can measure.
 
     Args:
         env: An env, which each run copies, or a function that makes one.

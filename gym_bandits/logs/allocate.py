@@ -122,7 +122,7 @@ def allocate(
     """Share out the next items. The same log gives the same answer, and a longer one fresh draws.
 
     Arms are numbered in order of name. A row with a blank or NA reward is a pending pull. With
-    `time_column`, a policy that heeds the order of its rewards gets the rows in order of time,
+    `time_column`, a policy that depends on the order of its rewards gets the rows in order of time,
     and any other sees the arms as compared within periods, so that a drift does not mislead it.
 
     Args:

@@ -93,7 +93,7 @@ class Analysis(Study):
             row["lift %"] = None if lift is None else round(100 * lift, 1)
             row["chance best"] = None if chance is None else round(chance, 2)
             row["verdict"] = row.pop("verdict")
-        return Table(f"Each arm against the control, {self.control}", rows, self._notes())
+        return Table(f"Each arm against {self.control}", rows, self._notes())
 
     def _notes(self) -> list[str]:
         level = f"The intervals hold together with {100 * (1 - self.alpha):g}% confidence"

@@ -56,12 +56,7 @@ def _gaussian_arms(name: str, means: Any, variances: Any, prior: Any, gap: float
 
 
 def shared_options(options: dict[str, Any], family: str) -> dict[str, Any]:
-    allowed = (*OWN_ARGUMENTS[family], *_SHARED)
-    for name in options:
-        if name not in allowed:
-            # In Python's own words, on which TorchRL tries again without its `frameskip`.
-            hint = checks.suggestion(name, allowed)
-            raise TypeError(f"got an unexpected keyword argument {name!r}. {hint}")
+    checks.keywords(options, (*OWN_ARGUMENTS[family], *_SHARED))
     return options
 
 

@@ -68,7 +68,10 @@ class Limit(Headline, Study):
             }
             for share, each in zip(self.shares, self.results, strict=True)
         ]
-        method = f"Steps grow with {self.clock}. The last two rows differ by about the steps' bias."
+        method = (
+            f"The clock is {self.clock}. "
+            "A gap between the last two rows that passes their errors is the steps' bias."
+        )
         title = f"{self.result.name} on the diffusion, c = {self.c:g}"
         return study.with_heavy_tails(Table(title, rows, [self.verdict(), method]), self.results)
 

@@ -130,3 +130,12 @@ def test_the_command_prints_saves_and_plots(tmp_path, monkeypatch, capsys):
     row = study.records()[0]
     assert list(study.plot().lines[0].get_xdata()) == [row["low"], row["high"]]
     assert run_command(f"{command} --export log.csv") == 2
+
+
+@pytest.mark.parametrize(
+    "study", [studies.analyze, lambda log, **o: studies.allocate("UCB", log, 9, **o)]
+)
+def test_a_mistyped_option_gets_a_suggestion(study):
+    log = pd.DataFrame({"arm": ["a", "b"], "reward": [0, 1]})
+    with pytest.raises(TypeError, match=r"'time_colum'\. Did you mean 'time_column'"):
+        study(log, time_colum="day")
