@@ -19,6 +19,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from agents.core.noise import log_of_fraction, sine_of_acute
 from agents.core.primitives import each_arm
 from agents.views import Bandit
 
@@ -28,6 +29,7 @@ _REACH = 7.0  # deviations above its mode, past which a posterior has no mass to
 _NEGLIGIBLE = 1e-10
 _FIRST_ANGLE = 1e-9  # at 0 itself the derivatives would be 0·∞
 _ROWS = 13
+_LOG_FACTORIALS = np.array([math.lgamma(count + 1) for count in range(2048)])
 
 
 class Groups(NamedTuple):
@@ -93,27 +95,49 @@ def posterior(bandit: Bandit, arm: int) -> tuple[float, float]:
     return 1 + bandit.sums[arm], 1 + bandit.pulls[arm] - bandit.sums[arm]
 
 
+class _Node(NamedTuple):
+    angle: float
+    weight: float
+    log_cosine: float
+    log_sine: float
+    tan: float
+    cot: float
+    stretch: float  # x·(1 − x) over dx/dψ
+
+
+def _node(angle: float, weight: float) -> _Node:
+    cosine, sine = sine_of_acute(math.pi / 2 - angle), sine_of_acute(angle)
+    logs = log_of_fraction(cosine), log_of_fraction(sine)
+    return _Node(angle, weight, logs[0], logs[1], sine / cosine, cosine / sine, sine * cosine / 2)
+
+
 def integrate(groups: Groups) -> None:
     """Fill `chance` and `overlaps`."""
     _begin(groups)
     start = end = last = _FIRST_ANGLE
-    _move(groups, last, 0.0)
-    node = 0
-    while node > 0 or end < math.pi / 2:  # one loop, since LLVM would unroll one over the nodes
-        if node == 0:
+    node, place, all_below = _node(last, 0.0), 0, 1.0
+    # One loop, since LLVM would unroll one over a panel's nodes.
+    while node.angle < math.pi / 2 and all_below >= _NEGLIGIBLE:
+        if place == 0:
             start, end = end, min(end + _panel_width(groups, end), math.pi / 2)
-        angle = start + (end - start) * (1 + _NODES[node]) / 2
-        all_below = _move(groups, angle, angle - last)
-        if all_below < _NEGLIGIBLE:
-            return
-        _add(groups, angle, all_below * _WEIGHTS[node] * (end - start) / 2)
-        last, node = angle, (node + 1) % len(_NODES)
+        half = (end - start) / 2
+        # Found a turn early, so that the processor need not wait for it.
+        ahead = _node(start + half * (1 + _NODES[place]), half * _WEIGHTS[place])
+        all_below = _move(groups, node, node.angle - last)
+        if all_below >= _NEGLIGIBLE:
+            _add(groups, all_below * node.weight, node.stretch)
+        last, node, place = node.angle, ahead, (place + 1) % len(_NODES)
+
+
+def _log_gamma(x: float) -> float:
+    tabled = 1 <= x <= len(_LOG_FACTORIALS) and x == int(x)
+    return _LOG_FACTORIALS[int(x) - 1] if tabled else math.lgamma(x)
 
 
 def _begin(groups: Groups) -> None:
     for i in range(groups.distinct):
         a, b = groups.a[i], groups.b[i]
-        groups.log_scale[i] = math.log(2) + math.lgamma(a + b) - math.lgamma(a) - math.lgamma(b)
+        groups.log_scale[i] = math.log(2) + _log_gamma(a + b) - _log_gamma(a) - _log_gamma(b)
         # The log density is concave, and nowhere flatter than a Gaussian's of this deviation.
         root_a, root_b = math.sqrt(2 * a - 1), math.sqrt(2 * b - 1)
         groups.onset[i] = math.atan2(root_b, root_a) - _REACH / (root_a + root_b)
@@ -135,14 +159,13 @@ def _panel_width(groups: Groups, start: float) -> float:
     return min(width, _PANEL / (2 * math.sqrt(pulls)))
 
 
-def _move(groups: Groups, angle: float, step: float) -> float:
-    """Bring each F to this angle, by the two-point Hermite rule of order six. Returns P."""
-    cosine, sine = math.cos(angle), math.sin(angle)
-    log_cosine, log_sine, tan, cot = math.log(cosine), math.log(sine), sine / cosine, cosine / sine
+def _move(groups: Groups, node: _Node, step: float) -> float:
+    """Bring each F to this node, by the two-point Hermite rule of order six. Returns P."""
+    tan, cot = node.tan, node.cot
     for i in each_arm(groups.distinct):
         cosines, sines = 2 * groups.a[i] - 1, 2 * groups.b[i] - 1
-        log_density = groups.log_scale[i] + cosines * log_cosine + sines * log_sine
-        density = 0.0 if angle < groups.onset[i] else math.exp(log_density)
+        log_density = groups.log_scale[i] + cosines * node.log_cosine + sines * node.log_sine
+        density = 0.0 if node.angle < groups.onset[i] else math.exp(log_density)
         rate = sines * cot - cosines * tan
         slope = density * rate
         bend = density * (
@@ -150,7 +173,7 @@ def _move(groups: Groups, angle: float, step: float) -> float:
             + cosines * (cosines - 1) * tan * tan
             - (2 * sines * cosines + sines + cosines)
         )
-        mass = (groups.slope[i] - slope) * 0.1 + (groups.bend[i] + bend) * (step / 120)
+        mass = (groups.slope[i] - slope) * 0.1 + (groups.bend[i] + bend) * (step * (1 / 120))
         below = groups.below[i] - step * ((groups.density[i] + density) / 2 + step * mass)
         if below * -rate > density:  # concavity bounds the tail, where errors would outweigh it
             below = density / -rate
@@ -163,9 +186,8 @@ def _move(groups: Groups, angle: float, step: float) -> float:
     return all_below
 
 
-def _add(groups: Groups, angle: float, weight: float) -> None:
+def _add(groups: Groups, weight: float, stretch: float) -> None:
     hazard, overlaps = groups.hazard, groups.overlaps
-    stretch = math.sin(angle) * math.cos(angle) / 2  # x·(1 − x) over dx/dψ
     for i in range(groups.distinct):
         part = weight * hazard[i]
         if part > 0:

@@ -20,9 +20,13 @@ def bernoulli_divergence(p: float, q: float) -> float:
     return successes + failures
 
 
-def _cross_entropy(p: float, q: float) -> float:
-    """KL(p, q) plus p's own entropy, for 0 < q < 1. It needs no division."""
+def cross_entropy(p: float, q: float) -> float:
+    """KL(p, q) + entropy(p), for 0 < q < 1. It is the quicker where p or q comes up again."""
     return -p * log_of_fraction(q) - (1 - p) * log_of_fraction(1 - q)
+
+
+def entropy(p: float) -> float:
+    return cross_entropy(p, p) if 0 < p < 1 else 0.0
 
 
 def bernoulli_upper_bound(p: float, level: float) -> float:
@@ -39,7 +43,7 @@ def bernoulli_upper_bound(p: float, level: float) -> float:
     )
     target = level - entropy_term - (1 - p) * log_of_fraction(1 - p)
     for _ in range(2):
-        excess, gap = _cross_entropy(p, q) - target, q - p
+        excess, gap = cross_entropy(p, q) - target, q - p
         step = gap * q * (1 - q) * excess / (gap * gap - excess * (gap * gap + p * (1 - p)) / 2)
         q = q - step if p < q < 1 else q
     return q

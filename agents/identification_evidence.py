@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from agents.core.primitives import add_in_any_order, each_arm
-from agents.divergence import bernoulli_divergence
+from agents.divergence import cross_entropy, entropy
 
 
 class Sample(NamedTuple):
@@ -24,7 +24,8 @@ def divergences(first: Sample, second: Sample, bernoulli: bool) -> tuple[float, 
         return 0.0, 0.0
     if bernoulli:
         pooled = second.mean + gap * first.pulls / (first.pulls + second.pulls)
-        return bernoulli_divergence(first.mean, pooled), bernoulli_divergence(second.mean, pooled)
+        p, q = first.mean, second.mean
+        return cross_entropy(p, pooled) - entropy(p), cross_entropy(q, pooled) - entropy(q)
     floor = 1e-12 * (first.variance + second.variance) + 1e-100  # for an arm with no noise
     noise, other = (first.variance + floor) / first.pulls, (second.variance + floor) / second.pulls
     scale = (gap / (noise + other)) ** 2 / 2
@@ -63,19 +64,18 @@ def optimal_ratios(
             x = work[arm]
             own, other = divergences(leader, Sample(means[arm], x, variances[arm]), bernoulli)
             own, other = max(own, 1e-100), max(other, 1e-100)
-            g = own + x * other
-            rise = x * x * other / (g * g)
-            work[arm + arms], work[arm + 2 * arms] = own / (g * g), rise
-            balance = add_in_any_order(balance, own / other)
-            slope = add_in_any_order(slope, own / other * x / rise)
+            g, per_rival = own + x * other, 1 / (x * other)
+            per_square, ratio = 1 / (g * g), own * x * per_rival
+            work[arm + arms], work[arm + 2 * arms] = own * per_square, x * x * other * per_square
+            balance = add_in_any_order(balance, ratio)
+            slope = add_in_any_order(slope, ratio * g * g * per_rival)
         reach = work[second + 2 * arms] / work[second]
         step = np.log(balance) / (2 * min(max(slope * reach / balance, 0.01), 1.0))
         level = work[second + arms] + reach * np.exp(min(max(step, -2.0), 2.0))  # the next 1/g
         total, moving = 1.0, 0
         for rival in each_arm(arms - 1):
             arm = rival + (rival >= best)
-            inverse = (level - work[arm + arms]) / work[arm + 2 * arms]
-            x = 1 / max(inverse, 0.125 / work[arm])
+            x = min(work[arm + 2 * arms] / max(level - work[arm + arms], 0.0), 8 * work[arm])
             moving += abs(x - work[arm]) >= tolerance * work[arm]
             work[arm], total = x, add_in_any_order(total, x)
         if not moving:

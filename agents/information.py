@@ -96,8 +96,10 @@ def best_mixture(groups: Groups) -> tuple[int, int, float]:
     for i in range(groups.distinct):
         for j in range(groups.distinct):
             cost, gain, chance = regret[j] - regret[i], information[j] - information[i], 0.0
-            if cost > 0 and gain > 0:
-                chance = min(max(regret[i] / cost - 2 * information[i] / gain, 0.0), 1.0)
+            if cost > 0 and regret[i] * gain > 2 * information[i] * cost:
+                chance = min(regret[i] / cost - 2 * information[i] / gain, 1.0)
+            elif i != j:
+                continue
             lost, learned = regret[i] + chance * cost, information[i] + chance * gain
             if learned > 0 and lost * lost < least * learned:
                 best, least = (i, j, chance), lost * lost / learned

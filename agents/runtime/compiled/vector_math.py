@@ -92,10 +92,10 @@ def exp(value: float) -> float:
     for degree in range(9, -1, -1):
         series = series * r + _EXP[degree]
     # In two factors, so that overflow and underflow come out right.
-    whole = int(twos) if x == x else 0
-    half = whole >> 1
+    both = _count_as_unsigned(twos + 2 * 1023)  # the sum of their exponents' bits
+    half = both >> 1
     return (
-        (1 + r * series) * _float_of((half + 1023) << 52) * _float_of((whole - half + 1023) << 52)
+        (1 + r * series) * _float_of(np.int64(half << 52)) * _float_of(np.int64(both - half << 52))
     )
 
 
