@@ -18,6 +18,7 @@ class ForgettableStatistics(NamedTuple):
     agent: AgentState
     lane: int
     keeps_spread: bool
+    sees_all: bool  # a constant, as is the above, so that the compiler drops what is not needed
     memory: Any  # the wrapper's own; a field, since compiled code cannot return a view
 
     def variance(self, arm: int) -> float:
@@ -28,9 +29,9 @@ class ForgettableStatistics(NamedTuple):
         lanes, arms, log, lane = self.agent.lanes, self.agent.arms, self.agent.log, self.lane
         if ago >= lanes.remembered[lane]:
             return
-        slot, columns = lanes.read[lane] - 1 - ago, log.rewards.shape[1]
-        for column in range(columns):
-            arm = column if columns > 1 else log.arms[slot, 0, lane]
+        slot = lanes.read[lane] - 1 - ago
+        for column in range(log.rewards.shape[1] if self.sees_all else 1):
+            arm = column if self.sees_all else log.arms[slot, 0, lane]
             peak_sum = max(arms.peak_sum[arm, lane], abs(arms.sums[arm, lane]))
             arms.peak_sum[arm, lane] = peak_sum
             if self.keeps_spread:
@@ -48,7 +49,7 @@ class ForgettableStatistics(NamedTuple):
                 arms.peak_sum[arm, lane] = arms.peak_spread[arm, lane] = 0.0
                 clear_statistics(arms, arm, lane)
                 for later in range(slot + 1, slot + (1 if emptied else ago)):
-                    if columns > 1 or log.arms[later, 0, lane] == arm:
+                    if self.sees_all or log.arms[later, 0, lane] == arm:
                         _count(self, arm, later, column, 1.0)
         lanes.total[lane] -= log.pulls[slot, 0, lane]
 
@@ -71,8 +72,8 @@ class ForgettableStatistics(NamedTuple):
         lanes.total[lane] -= self.agent.arms.pulls[arm, lane]
         clear_arm(self.agent, arm, lane)
         for slot in range(lanes.read[lane] - lanes.remembered[lane], lanes.read[lane]):
-            if log.rewards.shape[1] > 1 or log.arms[slot, 0, lane] == arm:
-                log.rewards[slot, min(arm, log.rewards.shape[1] - 1), lane] = math.nan
+            if self.sees_all or log.arms[slot, 0, lane] == arm:
+                log.rewards[slot, arm if self.sees_all else 0, lane] = math.nan
 
 
 def _is_small_count(total: float) -> bool:

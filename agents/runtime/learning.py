@@ -153,7 +153,9 @@ def _counting(flags: StepFlags, unpack: Unpack) -> Callable[[AgentState, int], N
             memory = agent.memory[agent.settings.own_memory :]
             for lane in range(width):
                 if delivered_pulls[lane] > 0:
-                    statistics = ForgettableStatistics(agent, lane, keeps_spread, memory[:, lane])
+                    statistics = ForgettableStatistics(
+                        agent, lane, keeps_spread, sees_all, memory[:, lane]
+                    )
                     forgetting.forget(statistics, delivered_pulls[lane])
         for column in range(len(agent.variances) if sees_all else 1):
             if forgets:  # apart, since vector code would take both sides of each of its branches
@@ -163,7 +165,7 @@ def _counting(flags: StepFlags, unpack: Unpack) -> Callable[[AgentState, int], N
                     weights[lane] = 1.0
                     if size > 0:
                         statistics = ForgettableStatistics(
-                            agent, lane, keeps_spread, memory[:, lane]
+                            agent, lane, keeps_spread, sees_all, memory[:, lane]
                         )
                         weights[lane] = forgetting.weigh(statistics, arm, size, reward)
                         arms.rounds[arm, lane] += weights[lane] > 0
