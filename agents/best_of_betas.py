@@ -27,7 +27,7 @@ _NODES, _WEIGHTS = (tuple(map(float, each)) for each in np.polynomial.legendre.l
 _PANEL = 4.0  # the width of a panel of those nodes, in deviations of the posteriors' product
 _REACH = 7.0  # deviations above its mode, past which a posterior has no mass to speak of
 _NEGLIGIBLE = 1e-10
-_FIRST_ANGLE = 1e-9  # at 0 itself the derivatives would be 0·∞
+_FIRST_ANGLE, _LAST_ANGLE = 1e-9, math.pi / 2 - 1e-9  # at the very ends, derivatives would be 0·∞
 _ROWS = 13
 _LOG_FACTORIALS = np.array([math.lgamma(count + 1) for count in range(2048)])
 
@@ -117,9 +117,9 @@ def integrate(groups: Groups) -> None:
     start = end = last = _FIRST_ANGLE
     node, place, all_below = _node(last, 0.0), 0, 1.0
     # One loop, since LLVM would unroll one over a panel's nodes.
-    while node.angle < math.pi / 2 and all_below >= _NEGLIGIBLE:
+    while node.angle < _LAST_ANGLE and all_below >= _NEGLIGIBLE:
         if place == 0:
-            start, end = end, min(end + _panel_width(groups, end), math.pi / 2)
+            start, end = end, min(end + _panel_width(groups, end), _LAST_ANGLE)
         half = (end - start) / 2
         # Found a turn early, so that the processor need not wait for it.
         ahead = _node(start + half * (1 + _NODES[place]), half * _WEIGHTS[place])
