@@ -21,7 +21,7 @@ import gym_bandits as gb
 AVX2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": ""}
 AGENTS = (
     *("BetaThompson", "AdaUCB", "KnowledgeGradient", "TopTwoThompson", "TrackAndStop", "IDS"),
-    *("EpsilonGreedy", "UCB", "Thompson", "KLUCB", "EXP3"),
+    *("EpsilonGreedy", "UCB", "Thompson", "KLUCB", "EXP3", "SlidingWindow"),
 )
 ENV = "gym_bandits/TenArmedBernoulli-v0"
 
@@ -44,8 +44,8 @@ def timed(worker, agent, runs):
 def compared(workers, agent):
     """The best pulls a second of each worker, and how many of their runs differ."""
     pilot = min(timed(worker, agent, 128)[0] for worker in workers * 2)  # which also compiles
-    runs = 128 * max(1, round(0.15 / pilot))
-    rounds = [[timed(worker, agent, runs) for worker in workers] for _ in range(7)]
+    runs = 128 * max(1, round(0.1 / pilot))
+    rounds = [[timed(worker, agent, runs) for worker in workers] for _ in range(21)]
     best = np.min([[seconds for seconds, _ in each] for each in rounds], axis=0)
     (_, before), (_, now) = rounds[0]
     differ = np.count_nonzero(~np.isclose(before, now, 1e-9))

@@ -23,7 +23,7 @@ import llvmlite.binding
 import numpy as np
 import pandas as pd
 import peers
-from cases import bernoulli, cases, gaussian, ours, stepping
+from cases import bernoulli, cases, deciding, gaussian, ours, stepping
 
 import agents
 import gym_bandits as gb
@@ -120,6 +120,14 @@ def section_catalogue():
             f"{mine / theirs[0]:.1f}×" if theirs else "",
             problem,
         )
+
+
+def section_steps():
+    """`select` and `update` on one `Agent`, on ten arms."""
+    names = "UCB", "Greedy", "EpsilonGreedy", "Thompson", "BetaThompson", "KLUCB"
+    times, _ = race(*(deciding(agents.parse(name), 1000) for name in names))
+    for name, seconds in zip(names, times, strict=True):
+        row(f"`{name}`", f"{1000 * seconds:.0f} µs")
 
 
 def peers_on(means, horizon, runs):

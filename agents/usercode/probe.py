@@ -147,7 +147,10 @@ class Reads:
 
     @property
     def rewards(self) -> bool:
-        return self._rule_needs_each_reward or self.spread or bool(self._seen & _OF_REWARDS)
+        members = self._prepared.members  # a user's code may read what it does not name
+        may = not members.all_ours or members.attributes & {*_OF_REWARDS, "sample_variance"}
+        always = self._rule_needs_each_reward or self._flags.estimates_variance
+        return always or bool(may and self._seen & _OF_REWARDS)
 
     @property
     def earlier_decisions(self) -> bool:
