@@ -115,10 +115,10 @@ class TrackAndStop(_Sequential):
         if starved >= 0:
             return starved
         means, ratios, leader = bandit.means, bandit.memory, bandit.argmax(bandit.means)
-        leaders, total = 0, 0.0
+        leaders, total, per_leader = 0, 0.0, 1 / _sample(bandit, leader).pulls
         for arm in range(bandit.arms):
             leaders += int(means[arm] == means[leader])
-            ratios[arm] = _sample(bandit, arm).pulls / _sample(bandit, leader).pulls  # a good guess
+            ratios[arm] = _sample(bandit, arm).pulls * per_leader  # a good guess
         if leaders == 1:
             optimal_ratios(means, bandit.variances, leader, self._bernoulli, ratios, 1e-3)
         for arm in range(bandit.arms):
@@ -126,7 +126,7 @@ class TrackAndStop(_Sequential):
                 ratios[arm] = 1.0 if means[arm] == means[leader] else 0.0
             total += ratios[arm]
         for arm in range(bandit.arms):
-            owed = bandit.pulls_made * ratios[arm] / total - _sample(bandit, arm).pulls
+            owed = ratios[arm] * (bandit.pulls_made / total) - _sample(bandit, arm).pulls
             ratios[arm] = np.rint(owed * 2.0**16)  # so that ties are exact
         return bandit.argmax(ratios[: bandit.arms])
 

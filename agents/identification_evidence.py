@@ -55,29 +55,31 @@ def optimal_ratios(
     for arm in range(arms):
         if arm != best and means[arm] > means[second]:
             second = arm
-    leader = Sample(means[best], 1.0, variances[best])
-    work[best] = 1.0
+    # Meanwhile the last arm takes the best one's place in `work`, so that the rivals lie in a row.
+    leader, last = Sample(means[best], 1.0, variances[best]), arms - 1
+    work[best], second = work[last], best if second == last else second
     for _ in range(100):
         balance, slope = 0.0, 0.0
-        for rival in each_arm(arms - 1):
-            arm = rival + (rival >= best)
-            x = work[arm]
+        for rival in each_arm(last):
+            x, arm = work[rival], last if rival == best else rival
             own, other = divergences(leader, Sample(means[arm], x, variances[arm]), bernoulli)
             own, other = max(own, 1e-100), max(other, 1e-100)
-            g, per_rival = own + x * other, 1 / (x * other)
-            per_square, ratio = 1 / (g * g), own * x * per_rival
-            work[arm + arms], work[arm + 2 * arms] = own * per_square, x * x * other * per_square
+            g = own + x * other
+            per_square, per_other = 1 / (g * g), 1 / (x * other)  # divisions take most of the time
+            ratio = own * x * per_other
+            work[rival + arms] = own * per_square
+            work[rival + 2 * arms] = x * x * other * per_square
             balance = add_in_any_order(balance, ratio)
-            slope = add_in_any_order(slope, ratio * g * g * per_rival)
+            slope = add_in_any_order(slope, ratio * g * g * per_other)
         reach = work[second + 2 * arms] / work[second]
         step = np.log(balance) / (2 * min(max(slope * reach / balance, 0.01), 1.0))
         level = work[second + arms] + reach * np.exp(min(max(step, -2.0), 2.0))  # the next 1/g
         total, moving = 1.0, 0
-        for rival in each_arm(arms - 1):
-            arm = rival + (rival >= best)
-            x = min(work[arm + 2 * arms] / max(level - work[arm + arms], 0.0), 8 * work[arm])
-            moving += abs(x - work[arm]) >= tolerance * work[arm]
-            work[arm], total = x, add_in_any_order(total, x)
+        for rival in each_arm(last):
+            x = min(work[rival + 2 * arms] / max(level - work[rival + arms], 0.0), 8 * work[rival])
+            moving += abs(x - work[rival]) >= tolerance * work[rival]
+            work[rival], total = x, add_in_any_order(total, x)
         if not moving:
             break
+    work[last], work[best] = work[best], 1.0
     return total * level

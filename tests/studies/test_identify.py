@@ -23,6 +23,8 @@ from tests.studies.test_trial_references import coins
     [
         ([0.5, 0.45, 0.43, 0.4], None),
         ([0.0, 1.0, 0.0], None),
+        ([0.3, 0.1, 0.4], None),
+        ([0.1, 0.4, 0.2, 0.39], None),
         ([0.02, 0.001, 0.019, 0.0], None),
         ([0, 1, 0.9, -3], [9, 1, 0.1, 400]),
     ],
@@ -39,6 +41,13 @@ def test_no_other_shares_gather_evidence_faster(means, variances):
     assert time(work[:arms]) == pytest.approx(found)
     search = minimize(lambda x: time(np.exp(x)), np.log(work[:arms]) + 0.1, method="Nelder-Mead")
     assert search.fun >= found * (1 - 1e-9)
+
+
+@pytest.mark.parametrize(("p", "q"), [(1, 0), (1, 0.9), (0.3, 0), (0.5, 0.499), (2e-5, 1e-5)])
+def test_bernoulli_evidence_is_the_log_likelihood_ratio(p, q):
+    pooled = (30 * p + 70 * q) / 100
+    ratio = 30 * bernoulli_divergence(p, pooled) + 70 * bernoulli_divergence(q, pooled)
+    assert evidence(Sample(p, 30, 0), Sample(q, 70, 0), True) == pytest.approx(ratio, 1e-8)
 
 
 def test_the_gaussian_bound_holds_and_so_does_delta():
