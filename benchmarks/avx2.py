@@ -1,7 +1,7 @@
 """Agents' speed with AVX2, beside a release's: python benchmarks/avx2.py [--native] [AGENT ...]
 
-Each release has a worker, and the two take turns on the same seeded runs. It needs git, and a
-processor with AVX2.
+Each release has a worker, and the two take turns on the same seeded runs. The ratio is the median
+of the turns', since a busy machine slows neighbouring turns alike. It needs git, and AVX2.
 """
 
 import argparse
@@ -42,14 +42,15 @@ def timed(worker, agent, runs):
 
 
 def compared(workers, agent):
-    """The best pulls a second of each worker, and how many of their runs differ."""
+    """The best pulls a second of each worker, their ratio, and how many of their runs differ."""
     pilot = min(timed(worker, agent, 128)[0] for worker in workers * 2)  # which also compiles
     runs = 128 * max(1, round(0.1 / pilot))
     rounds = [[timed(worker, agent, runs) for worker in workers] for _ in range(21)]
-    best = np.min([[seconds for seconds, _ in each] for each in rounds], axis=0)
+    times = np.array([[seconds for seconds, _ in each] for each in rounds])
     (_, before), (_, now) = rounds[0]
     differ = np.count_nonzero(~np.isclose(before, now, 1e-9))
-    return runs * gym.make(ENV).unwrapped.problem.horizon / best, f"{differ} of {runs:,}"
+    rates = runs * gym.make(ENV).unwrapped.problem.horizon / times.min(axis=0)
+    return rates, np.median(times[:, 0] / times[:, 1]), f"{differ} of {runs:,}"
 
 
 def main(agents, native):
@@ -71,9 +72,9 @@ def main(agents, native):
         ]
         row("Agent", "Million pulls a second", f"In {RELEASED}", "Ratio", "Runs that differ")
         for agent in agents:
-            (before, now), differ = compared(workers, agent)
+            (before, now), ratio, differ = compared(workers, agent)
             rates = (f"{rate / 1e6:.3g}" for rate in (now, before))
-            row(f"`{agent}`", *rates, f"{now / before:.2f}×", differ)
+            row(f"`{agent}`", *rates, f"{ratio:.2f}×", differ)
         for worker in workers:
             worker.communicate()
 

@@ -193,8 +193,8 @@ def section_released():
             return float(worker.stdout.readline())
 
         for name in cases():
-            before, now = np.min([[seconds(w, name) for w in workers] for _ in range(7)], axis=0)
-            row(name, f"{before / now:.2f}× the speed of {RELEASED}")
+            before, now = np.transpose([[seconds(w, name) for w in workers] for _ in range(11)])
+            row(name, f"{np.median(before / now):.2f}× the speed of {RELEASED}")
         for worker in workers:
             worker.communicate()
         before, now = np.min(
