@@ -1,6 +1,7 @@
 """Blocks of runs, and what each leaves behind. How runs are cut into blocks depends on the
 problem alone, so no result depends on who computes which block."""
 
+import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -59,11 +60,16 @@ class Measures(NamedTuple):
             return np.array([decisions])
         if self.points is not None:
             return np.unique([*(-(-each // setting.batch_size) for each in self.points), decisions])
-        if decisions <= 2 * _EVEN_POINTS:
-            return np.arange(1, decisions + 1)
-        even = np.linspace(0, decisions, _EVEN_POINTS + 1)[1:]
-        early = np.geomspace(1, even[0], _EARLY_POINTS)
-        return np.unique(np.rint(np.concatenate([early, even])).astype(np.int64))
+        return _default_curve_steps(decisions).copy()
+
+
+@functools.lru_cache  # since each block asks, and a fast agent plays one in 2 ms
+def _default_curve_steps(decisions: int) -> np.ndarray:
+    if decisions <= 2 * _EVEN_POINTS:
+        return np.arange(1, decisions + 1)
+    even = np.linspace(0, decisions, _EVEN_POINTS + 1)[1:]
+    early = np.geomspace(1, even[0], _EARLY_POINTS)
+    return np.unique(np.rint(np.concatenate([early, even])).astype(np.int64))
 
 
 def checked_points(points: Any, setting: Setting) -> tuple[int, ...] | None:
