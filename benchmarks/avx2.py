@@ -6,15 +6,12 @@ of the turns', since a busy machine slows neighbouring turns alike. It needs git
 
 import argparse
 import json
-import os
-import subprocess
 import sys
-import tempfile
 import time
-from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
+from released import RELEASED, answer, workers_in_turn
 
 import gym_bandits as gb
 
@@ -37,8 +34,7 @@ def serve():
 
 
 def timed(worker, agent, runs):
-    print(json.dumps([agent, runs]), file=worker.stdin, flush=True)
-    return json.loads(worker.stdout.readline())
+    return json.loads(answer(worker, json.dumps([agent, runs])))
 
 
 def compared(workers, agent):
@@ -54,29 +50,14 @@ def compared(workers, agent):
 
 
 def main(agents, native):
-    from run import RELEASED, row  # which the release's worker could not import
+    from run import row  # which the release's worker could not import
 
-    root = Path(__file__).parents[1]
-    with tempfile.TemporaryDirectory() as old:
-        archive = subprocess.check_output(["git", "archive", RELEASED], cwd=root)
-        subprocess.run(["tar", "x"], input=archive, cwd=old, check=True)
-        workers = [
-            subprocess.Popen(
-                [sys.executable, __file__, "--serve"],
-                env={**os.environ, **({} if native else AVX2), "PYTHONPATH": str(each)},
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                text=True,
-            )
-            for each in (old, root)
-        ]
+    with workers_in_turn([__file__, "--serve"], {} if native else AVX2) as workers:
         row("Agent", "Million pulls a second", f"In {RELEASED}", "Ratio", "Runs that differ")
         for agent in agents:
             (before, now), ratio, differ = compared(workers, agent)
             rates = (f"{rate / 1e6:.3g}" for rate in (now, before))
             row(f"`{agent}`", *rates, f"{ratio:.2f}×", differ)
-        for worker in workers:
-            worker.communicate()
 
 
 if __name__ == "__main__":

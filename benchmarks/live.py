@@ -11,15 +11,14 @@ import subprocess
 import sys
 import tempfile
 import time
-from pathlib import Path
 
 import numpy as np
+from released import RELEASED, ROOT, released_root
 
 from agents import BetaThompson
 
-RELEASED, TARGET = "1030a30", 0.1
+TARGET = 0.1
 ITEMS, RATES = 100_000, np.array([0.03, 0.031, 0.032, 0.033])
-ROOT = Path(__file__).resolve().parents[1]
 
 
 def days(available):
@@ -39,9 +38,7 @@ def days_of(root, cache, available=None):
 
 
 def compare():
-    with tempfile.TemporaryDirectory() as old, tempfile.TemporaryDirectory() as cache:
-        archive = subprocess.check_output(["git", "archive", RELEASED], cwd=ROOT)
-        subprocess.run(["tar", "x"], input=archive, cwd=old, check=True)
+    with released_root() as old, tempfile.TemporaryDirectory() as cache:
         before, uncached, now = (days_of(root, cache) for root in (old, ROOT, ROOT))
         among_some = days_of(ROOT, cache, available=[0, 1, 3])
     print(f"| Day | {RELEASED} | Now | Ratio (target: {TARGET}) |\n|---|---:|---:|---:|")

@@ -14,7 +14,6 @@ import sys
 import tempfile
 import time
 from dataclasses import dataclass
-from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
 
@@ -24,13 +23,13 @@ import numpy as np
 import pandas as pd
 import peers
 from cases import bernoulli, cases, deciding, gaussian, ours, stepping
+from released import RELEASED, ROOT, answer, released_root, workers_in_turn
 
 import agents
 import gym_bandits as gb
 from gym_bandits.results.result import mean_of
 from gym_bandits.simulation.compiled_engine import CompiledEngine
 
-RELEASED = "1030a30"
 TWO, TEN = np.array([0, 0.18]), np.linspace(0, 1, 10)
 COINS = np.linspace(0.1, 0.9, 10)
 COMPARE = "-m gym_bandits compare UCB LaiUCB Greedy BRP --means 0.25,-0.25 --horizon 1000"
@@ -159,7 +158,7 @@ def section_peers():
     peers_on(TEN, 1000, 1000)
 
 
-def command_time(arguments, cache, root=Path(__file__).parents[1]):
+def command_time(arguments, cache, root=ROOT):
     """The processor time of a Python command, with this folder for compiled code."""
     environment = {**os.environ, "NUMBA_CACHE_DIR": cache, "PYTHONPATH": str(root)}
     start = sum(os.times()[2:4])
@@ -174,33 +173,13 @@ def first_time(root):
 
 def section_released():
     """Each case beside the released commit's, in two workers that take turns. It needs git."""
-    here = Path(__file__).parent
-    with tempfile.TemporaryDirectory() as old:
-        archive = subprocess.check_output(["git", "archive", RELEASED], cwd=here.parent)
-        subprocess.run(["tar", "x"], input=archive, cwd=old, check=True)
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-        workers = [
-            subprocess.Popen(
-                [sys.executable, here / "cases.py"],
-                env={**os.environ, "PYTHONPATH": str(root)},
-                **pipes,
-            )
-            for root in (old, here.parent)
-        ]
-
-        def seconds(worker, name):
-            print(name, file=worker.stdin, flush=True)
-            return float(worker.stdout.readline())
-
+    with workers_in_turn([ROOT / "benchmarks" / "cases.py"]) as workers:
         for name in cases():
-            before, now = np.transpose([[seconds(w, name) for w in workers] for _ in range(11)])
+            before, now = np.array([[answer(w, name) for w in workers] for _ in range(11)], float).T
             row(name, f"{np.median(before / now):.2f}× the speed of {RELEASED}")
-        for worker in workers:
-            worker.communicate()
-        before, now = np.min(
-            [[first_time(root) for root in (old, here.parent)] for _ in range(2)], axis=0
-        )
-        row("the README's compare, first time", f"{before / now:.2f}× the speed of {RELEASED}")
+    with released_root() as old:
+        before, now = np.min([[first_time(root) for root in (old, ROOT)] for _ in range(2)], axis=0)
+    row("the README's compare, first time", f"{before / now:.2f}× the speed of {RELEASED}")
 
 
 def time_ratio(name, rival, baseline, wording, rounds=5):
