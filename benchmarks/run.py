@@ -104,12 +104,14 @@ def section_catalogue():
         if (policy := kind())._regression_layer():
             continue  # these are in contexts.py
         problem, env = first_problem_for(policy)
-        horizon = env.unwrapped.problem.horizon
-        (pilot,), _ = race(ours(policy, env, 128), rounds=2)
-        rivals = [ours(policy, env, 128 * math.ceil(0.2 / max(pilot, 0.005)))]
+        horizon, runs = env.unwrapped.problem.horizon, 128
+        # Enough runs that what a call costs once, such as hashing a policy's table, hardly counts.
+        while race(ours(policy, env, runs), rounds=2)[0][0] < 0.15:
+            runs *= 2
+        rivals = [ours(policy, env, runs)]
         if name in peers.NUMPY_RIVALS:
             rivals.append(functools.partial(peers.numpy_rival, name, COINS, horizon, 1000))
-        times, answers = race(*rivals, rounds=3)
+        times, answers = race(*rivals)
         mine, *theirs = np.array([len(each) * horizon for each in answers]) / times
         if theirs:
             require_same_regret(name, *answers)
