@@ -25,8 +25,9 @@ class _Forgetting(Wrapper):
     _fades = False  # whether rewards in view have weights other than 1
     _exploring = 0.0
 
-    def forget(self, statistics: ForgettableStatistics, pulls: float) -> None:
-        return None
+    def forget(self, statistics: ForgettableStatistics, pulls: float) -> float:
+        """The factor by which what is left fades, if `_fades`."""
+        return 1.0
 
     def weigh(
         self, statistics: ForgettableStatistics, arm: int, pulls: float, reward: float
@@ -90,8 +91,9 @@ class SlidingWindow(_Forgetting):
     def history_size(self, setting: Setting) -> int:
         return self._steps + 1 if self._steps < setting.decisions else 0
 
-    def forget(self, statistics: ForgettableStatistics, pulls: float) -> None:
+    def forget(self, statistics: ForgettableStatistics, pulls: float) -> float:
         statistics.drop(self._steps)
+        return 1.0
 
 
 @dataclass(frozen=True)
@@ -108,8 +110,8 @@ class Discounted(_Forgetting):
     discount: Annotated[float, Number(0, 1, exclude_low=True)] = 0.99
     _fades = True
 
-    def forget(self, statistics: ForgettableStatistics, pulls: float) -> None:
-        statistics.fade(self.discount if pulls == 1 else max(self.discount**pulls, 1e-100))
+    def forget(self, statistics: ForgettableStatistics, pulls: float) -> float:
+        return self.discount if pulls == 1 else max(self.discount**pulls, 1e-100)
 
     def weigh(
         self, statistics: ForgettableStatistics, arm: int, pulls: float, reward: float

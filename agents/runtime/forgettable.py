@@ -3,7 +3,7 @@
 import math
 from typing import Any, NamedTuple
 
-from agents.core.primitives import select
+from agents.core.primitives import cells, each_lane, select
 from agents.runtime.agent_state import AgentState, clear_arm, clear_statistics
 from agents.runtime.step_flags import adding
 
@@ -53,19 +53,6 @@ class ForgettableStatistics(NamedTuple):
                         _count(self, arm, later, column, 1.0)
         lanes.total[lane] -= log.pulls[slot, 0, lane]
 
-    def fade(self, factor: float) -> None:
-        """Multiply every count and sum. The means stay, and so do the forced rounds."""
-        arms, lane = self.agent.arms, self.lane
-        for arm in range(len(self.agent.variances)):
-            kept = select(arms.pulls[arm, lane] > _FAINTEST, factor, 1.0)
-            arms.pulls[arm, lane] *= kept
-            arms.sums[arm, lane] *= kept
-            if self.keeps_spread:
-                arms.spread[arm, lane] *= kept
-                arms.batches[arm, lane] *= kept
-                arms.freedom[arm, lane] *= kept
-        self.agent.lanes.total[lane] *= factor
-
     def restart(self, arm: int) -> None:
         """Put an arm back as it was before its first pull, in the history too."""
         lanes, log, lane = self.agent.lanes, self.agent.log, self.lane
@@ -74,6 +61,22 @@ class ForgettableStatistics(NamedTuple):
         for slot in range(lanes.read[lane] - lanes.remembered[lane], lanes.read[lane]):
             if self.sees_all or log.arms[slot, 0, lane] == arm:
                 log.rewards[slot, arm if self.sees_all else 0, lane] = math.nan
+
+
+def fade(agent: AgentState, width: int, keeps_spread: bool) -> None:
+    """Multiply each run's counts and sums by its weight. The means and the forced rounds stay."""
+    lanes, arms = cells(agent.lanes), cells(agent.arms)
+    for arm in range(len(agent.variances)):
+        for lane in each_lane(width):
+            kept = select(arms.pulls[arm, lane] > _FAINTEST, lanes.weight[lane], 1.0)
+            arms.pulls[arm, lane] *= kept
+            arms.sums[arm, lane] *= kept
+            if keeps_spread:
+                arms.spread[arm, lane] *= kept
+                arms.batches[arm, lane] *= kept
+                arms.freedom[arm, lane] *= kept
+    for lane in each_lane(width):
+        lanes.total[lane] *= lanes.weight[lane]
 
 
 def _is_small_count(total: float) -> bool:

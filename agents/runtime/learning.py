@@ -10,7 +10,7 @@ from agents.core.setting import known_pulls
 from agents.core.statistics import added_to_faded
 from agents.runtime.agent_state import AgentState
 from agents.runtime.deciding import Stage, Unpack, no_model
-from agents.runtime.forgettable import ForgettableStatistics
+from agents.runtime.forgettable import ForgettableStatistics, fade
 from agents.runtime.regression import fitting, holding_back
 from agents.runtime.step_flags import StepFlags, adding, cell_access, history_reader, state_access
 from agents.views import Step
@@ -141,7 +141,7 @@ def _counting(flags: StepFlags, unpack: Unpack) -> Callable[[AgentState, int], N
     """Putting the delivered step in the statistics, less whatever is to be forgotten."""
     sees_all, forgets, keeps_spread = flags.sees_all, flags.forgets, flags.keeps_spread
     delivered = _delivered(flags)
-    fades_spread = flags.fades and keeps_spread
+    fades, fades_spread = flags.fades, flags.fades and keeps_spread
     add = adding(flags.two_arms and not sees_all, keeps_spread and not fades_spread)
 
     def count(agent: AgentState, width: int) -> None:
@@ -152,11 +152,14 @@ def _counting(flags: StepFlags, unpack: Unpack) -> Callable[[AgentState, int], N
         if forgets:
             memory = agent.memory[agent.settings.own_memory :]
             for lane in range(width):
+                weights[lane] = 1.0
                 if delivered_pulls[lane] > 0:
                     statistics = ForgettableStatistics(
                         agent, lane, keeps_spread, sees_all, memory[:, lane]
                     )
-                    forgetting.forget(statistics, delivered_pulls[lane])
+                    weights[lane] = forgetting.forget(statistics, delivered_pulls[lane])
+        if fades:
+            fade(agent, width, keeps_spread)
         for column in range(len(agent.variances) if sees_all else 1):
             if forgets:  # apart, since vector code would take both sides of each of its branches
                 for lane in range(width):
