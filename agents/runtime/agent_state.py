@@ -54,7 +54,7 @@ LANE_FIELDS = {
     "leader_mean": FLOAT,
     "coin": FLOAT,  # of forced exploration
     "best_score": FLOAT,
-    "weight": FLOAT,  # that forgetting, or a model, gives the delivered step
+    "weight": FLOAT,  # that forgetting gives the past, then it or a model the delivered step
     "reward_per_pull": FLOAT,
     "log_odds": FLOAT,  # that a model predicted
     "kept": FLOAT,  # of a model's row, in a rotation

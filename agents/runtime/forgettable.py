@@ -64,7 +64,10 @@ class ForgettableStatistics(NamedTuple):
 
 
 def fade(agent: AgentState, width: int, keeps_spread: bool) -> None:
-    """Multiply each run's counts and sums by its weight. The means and the forced rounds stay."""
+    """Multiply each run's counts and sums by its weight. The means and the forced rounds stay.
+
+    The inner loop is over runs, since one over arms would compile to gathers with AVX-512.
+    """
     lanes, arms = cells(agent.lanes), cells(agent.arms)
     for arm in range(len(agent.variances)):
         for lane in each_lane(width):
